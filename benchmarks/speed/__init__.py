@@ -1,0 +1,1 @@
+"""Each module has `run(data)`, which yields a `Comparison` for each job."""

@@ -1,0 +1,3 @@
+from roadgeo.cli import main
+
+main()

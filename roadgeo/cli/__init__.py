@@ -1,0 +1,41 @@
+"""The `roadgeo` command. Each command imports what it needs, so that `--help` stays quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from roadgeo import __version__
+from roadgeo.cli import handoff, planning, segments, study
+from roadgeo.errors import RoadgeoError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in (study, segments, planning, handoff):
+    app.add_typer(_module.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"roadgeo {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Crash risk, closure advice, friction and incidents for every road segment and hour."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="roadgeo")
+    except (RoadgeoError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,5 @@
+"""Commands that use a study for planning."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `segments` command."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Crash matching, crash risk and network screening."""

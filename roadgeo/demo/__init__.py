@@ -1,0 +1,1 @@
+"""A simulated mountain town, with planted effects."""

@@ -1,0 +1,33 @@
+"""The errors that a user can put right. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RoadgeoError(ValueError):
+    """A mistake whose message says what is wrong and what to do about it."""
+
+
+class SettingsError(RoadgeoError):
+    """A key of `study.toml`, or an argument, is unknown, missing or out of range."""
+
+
+class InputError(RoadgeoError):
+    """Input data is unreadable, ambiguous or too little for the job."""
+
+
+class StudyError(RoadgeoError):
+    """A study file cannot be opened or written, or lacks what was asked of it."""
+
+
+class LimitError(RoadgeoError):
+    """A request is past one of the documented limits."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them."""
+    by_folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(word.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    names = list(by_folded.values())
+    return f"There are: {', '.join(names[:40]) or 'none'}{', ...' * (len(names) > 40)}."

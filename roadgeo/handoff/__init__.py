@@ -1,0 +1,1 @@
+"""What a reader of a study sees: QGIS styles and project, maps, exports and the report."""

@@ -1,0 +1,108 @@
+"""Data frames to and from the column types that a GeoPackage holds."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow as pa
+import pyogrio
+import shapely
+
+GEOMETRY = "geom"
+_NULLABLE = {
+    pa.int16(): pd.Int16Dtype(),
+    pa.int32(): pd.Int32Dtype(),
+    pa.int64(): pd.Int64Dtype(),
+    pa.bool_(): pd.BooleanDtype(),
+}
+
+
+def free_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """The names, with `_1`, `_2`, ... added where a GeoPackage would see a clash."""
+    used = {"fid", GEOMETRY, "ogc_fid", "geometry", *(name.casefold() for name in taken)}
+    freed = []
+    for name in names:
+        free, count = name, 0
+        while not free or free.casefold() in used:
+            count += 1
+            free = f"{name or 'column'}_{count}"
+        used.add(free.casefold())
+        freed.append(free)
+    return freed
+
+
+def to_arrow(frame: pd.DataFrame) -> pa.Table:
+    """The frame as it will read back from a GeoPackage, its geometry as WKB in `geom`."""
+    spatial = isinstance(frame, gpd.GeoDataFrame)
+    names = [name for name in frame.columns if not (spatial and name == frame.geometry.name)]
+    table = {
+        free: _storable(frame[name])
+        for name, free in zip(names, free_names(map(str, names)), strict=True)
+    }
+    if spatial:
+        table[GEOMETRY] = pa.array(shapely.to_wkb(frame.geometry.array), pa.binary())
+    return pa.table(table)
+
+
+def _storable(column: pd.Series) -> pa.Array:
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+        column = column.astype("str")
+    array = pa.array(column, from_pandas=True)
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    kind = array.type
+    if pa.types.is_timestamp(kind):
+        return array.cast(pa.timestamp("ms", "UTC" if kind.tz else None), safe=False)
+    if pa.types.is_integer(kind):
+        return array.cast(pa.int64())
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return array.cast(pa.float32() if kind == pa.float32() else pa.float64())
+    if kind in (pa.bool_(), pa.date32(), pa.binary()):
+        return array
+    return pa.array(column.astype("str"), from_pandas=True).cast(pa.string())
+
+
+def from_arrow(table: pa.Table, crs: Any = None) -> pd.DataFrame:
+    """A frame in which whole numbers and flags keep their type beside nulls."""
+    columns = {}
+    for name, array in zip(table.column_names, table.columns, strict=True):
+        if name == GEOMETRY:
+            continue
+        if pa.types.is_timestamp(array.type):
+            array = array.cast(pa.timestamp("us", array.type.tz and "UTC"))
+        columns[name] = array.to_pandas(types_mapper=_NULLABLE.get if array.null_count else None)
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows))
+    if GEOMETRY not in table.column_names:
+        return frame
+    shapes = shapely.from_wkb(table[GEOMETRY].to_numpy(zero_copy_only=False))
+    return gpd.GeoDataFrame(frame, geometry=shapes, crs=crs)
+
+
+def geometry_type(frame: gpd.GeoDataFrame) -> str:
+    kinds = frame.geom_type.dropna().unique()
+    return str(kinds[0]) if len(kinds) == 1 else "Unknown"
+
+
+def write_arrow(
+    table: pa.Table,
+    path: Path,
+    layer: str,
+    *,
+    crs: Any = None,
+    geometry: str | None = None,
+    append: bool = False,
+) -> None:
+    """Write a layer into a GeoPackage 1.3, the newest version that QGIS 3.22 opens quietly."""
+    pyogrio.write_arrow(
+        table,
+        path,
+        layer=layer,
+        driver="GPKG",
+        geometry_name=GEOMETRY if geometry else None,
+        geometry_type=geometry,
+        crs=crs.to_wkt() if crs else None,
+        append=append,
+        dataset_options={"VERSION": "1.3"},
+    )

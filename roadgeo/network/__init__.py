@@ -1,0 +1,1 @@
+"""Road segments, their features and their graph."""

@@ -1,0 +1,80 @@
+"""Columns that several topics share, and the layers that every stage adds to."""
+
+from roadgeo.schema.column import Column, Layer
+
+SEGMENT_ID = Column("segment_id", "Segment", "Stable id of a segment, below 2^53.", "integer")
+TIME = Column(
+    "time",
+    "Time (UTC)",
+    "The instant, in UTC. In an hourly layer, the start of the hour.",
+    "time",
+    aliases=("datetime", "timestamp", "time_utc", "valid", "obtime", "data_hora", "start_dt"),
+)
+START = Column(
+    "start", "Start (UTC)", "When it began.", "time", aliases=("start_time", "start_utc", "begin")
+)
+END = Column("end", "End (UTC)", "When it ended.", "time", aliases=("end_time", "end_utc"))
+LON = Column(
+    "lon",
+    "Longitude",
+    "WGS 84 longitude; of a segment, that of its midpoint.",
+    unit="degree",
+    aliases=("longitude", "lng", "long", "long_wgs84", "lon_wgs84", "x", "easting"),
+)
+LAT = Column(
+    "lat",
+    "Latitude",
+    "WGS 84 latitude; of a segment, that of its midpoint.",
+    unit="degree",
+    aliases=("latitude", "lat_wgs84", "y", "northing"),
+)
+ELEVATION = Column(
+    "elevation_m",
+    "Elevation",
+    "Height above sea level.",
+    unit="m",
+    bounds=(-450, 9000),
+    aliases=("elevation", "elev", "altitude"),
+)
+DIRECTION = Column(
+    "direction",
+    "Direction",
+    "Direction of travel along the segment's geometry.",
+    "category",
+    categories=("forward", "backward"),
+)
+STAGE = Column("stage", "Stage", "The stage of the run that wrote the row.", "text")
+FILE = Column("source_file", "Input file", "Name of the file that held the row.", "text")
+LINE = Column("source_line", "Input line", "Line or feature number in that file.", "integer")
+
+METRICS = Layer(
+    "metrics",
+    "Scores",
+    "score",
+    (
+        STAGE,
+        Column("model", "Model", "The model or baseline that was scored.", "text"),
+        Column("metric", "Measure", "What was measured.", "text"),
+        Column("variable", "Variable", "The variable, where a stage scores several.", "text"),
+        Column("value", "Value", "The score, on data that the model was not fitted to."),
+        Column("low", "Lower limit", "Lower end of the score's 95% interval, if it has one."),
+        Column("high", "Upper limit", "Upper end of that interval."),
+    ),
+)
+SET_ASIDE = Layer(
+    "set_aside",
+    "Data set aside",
+    "input value that was not used",
+    (
+        STAGE,
+        FILE,
+        LINE,
+        Column("column", "Column", "The column that held the value.", "text"),
+        Column("value", "Value", "The value.", "text"),
+        Column("reason", "Reason", "Why it was not used.", "text"),
+    ),
+)
+
+INPUTS = (TIME, START, END, LON, LAT, ELEVATION, SEGMENT_ID, DIRECTION)
+HOURLY: tuple[Column, ...] = ()
+LAYERS = (METRICS, SET_ASIDE)

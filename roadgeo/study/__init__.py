@@ -1,0 +1,1 @@
+"""Wiring: settings, stages and the `Study`."""

@@ -1,0 +1,114 @@
+"""What a stage works with, and what it reports besides its layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.errors import SettingsError
+from roadgeo.io.draft import Draft
+from roadgeo.io.moments import to_utc
+from roadgeo.study.progress import Reporter
+from roadgeo.study.settings import Settings
+from roadgeo.study.settings.scored import Scored
+
+if TYPE_CHECKING:
+    from roadgeo.io.table import Table
+
+T = TypeVar("T")
+
+
+@dataclass
+class Context:
+    """One stage's view of a run."""
+
+    settings: Settings
+    store: Draft
+    reporter: Reporter
+    notes: list[str] = field(default_factory=list)
+    credits: list[str] = field(default_factory=list)
+    scores: list[dict[str, Any]] = field(default_factory=list)
+    verdicts: list[dict[str, Any]] = field(default_factory=list)
+    asides: list[pd.DataFrame] = field(default_factory=list)
+    extent: dict[str, Any] = field(default_factory=dict)
+
+    def note(self, sentence: str) -> None:
+        """Tell the user a finding, now and in the report."""
+        self.notes.append(sentence)
+        self.reporter.say(f"  {sentence}")
+
+    def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
+        return self.reporter.track(items, label, total)
+
+    def accept(self, table: Table) -> pd.DataFrame:
+        """The rows of an input, once what its reader noted and set aside is on record."""
+        for sentence in table.notes:
+            self.note(sentence)
+        self.set_aside(table.set_aside)
+        return table.frame
+
+    def set_aside(self, values: pd.DataFrame) -> None:
+        """Record unused values: `reason`, and any other columns of the `set_aside` layer."""
+        if values.empty:
+            return
+        self.asides.append(values)
+        counts = values["reason"].value_counts()
+        reasons = "; ".join(f"{count:,} {reason}" for reason, count in counts.head(6).items())
+        self.note(f"Set aside {len(values):,} values, listed in set_aside: {reasons}.")
+
+    def covers(self, lon: Any = None, lat: Any = None, times: Any = None) -> None:
+        """State where and when the stage's input lies, for the check that inputs overlap."""
+        if lon is not None and (known := np.isfinite(lon) & np.isfinite(lat)).any():
+            x, y = np.asarray(lon)[known], np.asarray(lat)[known]
+            self.extent["box"] = [float(v) for v in (x.min(), y.min(), x.max(), y.max())]
+            self.extent["centre"] = [float(np.median(x)), float(np.median(y))]
+        if times is not None and pd.notna(times).any():
+            self.extent["period"] = [times.min().isoformat(), times.max().isoformat()]
+
+    def score(
+        self,
+        model: str,
+        metric: str,
+        value: float,
+        *,
+        variable: str | None = None,
+        low: float | None = None,
+        high: float | None = None,
+    ) -> None:
+        """Add a row to `metrics`."""
+        names = {"model": model, "metric": metric, "variable": variable}
+        self.scores.append(names | {"value": float(value), "low": low, "high": high})
+
+    def verdict(
+        self, measure: str, value: float, baseline: str, baseline_value: float, *, higher: bool
+    ) -> None:
+        """Say, in plain words, how the model did against its baseline on held-out data.
+
+        `higher` tells whether a higher value is better.
+        """
+        if not np.isfinite([value, baseline_value]).all():
+            return
+        beats = bool(value > baseline_value if higher else value < baseline_value)
+        self.verdicts.append(
+            {"measure": measure, "value": float(value), "higher": higher, "beats": beats}
+            | {"baseline": baseline, "baseline_value": float(baseline_value)}
+        )
+        outcome = "beats" if beats else "does not beat"
+        self.reporter.say(f"  {measure}: {value:.3g}, {outcome} {baseline} ({baseline_value:.3g}).")
+
+    def split(self, section: Scored, times: Any) -> tuple[pd.Timestamp, bool]:
+        """Where the test period starts, and whether the stored model is refitted on everything."""
+        first, last = times.min(), times.max()
+        if section.test_from is None:
+            return (first + 0.8 * (last - first)).floor("h"), True
+        cut = to_utc(section.test_from, self.settings.clock)
+        if cut <= first:
+            raise SettingsError(
+                f"test_from = {section.test_from} leaves nothing to learn from: the data runs "
+                f"from {first:%Y-%m-%d} to {last:%Y-%m-%d}."
+            )
+        return cut, section.refit

@@ -1,0 +1,65 @@
+"""What decides whether a stage must run again."""
+
+import hashlib
+import json
+from glob import escape
+from pathlib import Path
+from typing import Any
+
+from roadgeo import __version__
+from roadgeo.errors import InputError
+from roadgeo.io.source import Source
+from roadgeo.study.settings import Settings
+from roadgeo.study.stages import Stage
+
+_SIDECARS = (".dbf", ".prj", ".cpg", ".tfw", ".dat", ".map", ".mid")
+
+
+def sources_of(stage: Stage, settings: Settings) -> list[Source]:
+    section = getattr(settings, stage.name)
+    return list(section.sources()) if section is not None else []
+
+
+def section_of(stage: Stage, settings: Settings) -> dict[str, Any]:
+    """The keys that the user gave, with files by name alone: a study is made to be passed on."""
+
+    def without_folders(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: without_folders(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [without_folders(item) for item in value]
+        return Path(value).name if key == "path" and isinstance(value, str) else value
+
+    section = getattr(settings, stage.name)
+    return without_folders(section.model_dump(mode="json", exclude_unset=True)) if section else {}
+
+
+def fingerprint(stage: Stage, settings: Settings, earlier: dict[str, str]) -> str:
+    """A digest of the stage's settings, the content of its files, and the stages that it uses."""
+    files = [
+        (file.name, _digest(file))
+        for source in sources_of(stage, settings)
+        for path in source.files()
+        for file in _companions(path)
+    ]
+    basis = [__version__, settings.timezone, settings.seed, section_of(stage, settings), files]
+    basis += [str(stage.heeds(settings)), [earlier.get(name) for name in stage.uses]]
+    return hashlib.sha256(json.dumps(basis, sort_keys=True).encode()).hexdigest()
+
+
+def _companions(path: Path) -> list[Path]:
+    """The files that make up one data set, such as a shapefile or a geodatabase folder."""
+    if path.is_dir():
+        return sorted(file for file in path.rglob("*") if file.is_file())
+    beside = path.parent.glob(f"{escape(path.stem)}.*")
+    log = path.with_name(f"{path.name}-wal")  # Edits that QGIS has saved but not yet merged.
+    extra = [file for file in beside if file.suffix.lower() in _SIDECARS and file != path]
+    return [path, *sorted(extra), *([log] if log.exists() and log.stat().st_size else [])]
+
+
+def _digest(file: Path) -> str:
+    try:
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None

@@ -1,0 +1,48 @@
+"""Keeping a study consistent as it changes: no stale results, and current maps."""
+
+from collections.abc import Collection, Mapping
+
+import pandas as pd
+
+from roadgeo.handoff.qgis import dress
+from roadgeo.io.draft import Draft
+from roadgeo.schema import Layer
+from roadgeo.schema.common import METRICS, SET_ASIDE
+from roadgeo.study.context import Context
+
+_EVERY_STAGE = "study"
+_DTYPES = {"text": "str", "integer": "Int64", "number": float}
+
+
+def retire(draft: Draft, keep: Collection[str]) -> None:
+    """Drop the results of all other stages, and those made on request, such as routes."""
+    owners = {*draft.owners("layer").values(), *draft.owners("model").values()}
+    for stage in owners - {*keep, _EVERY_STAGE}:
+        draft.drop_stage(stage)
+    draft.write_document("stages", {k: v for k, v in draft.records().items() if k in keep})
+
+
+def write_reports(draft: Draft, contexts: Mapping[str, Context], keep: Collection[str]) -> None:
+    """Write `metrics` and `set_aside`, with the rows of the stages in `keep` as they were."""
+    draft.stage = _EVERY_STAGE
+    scores = [pd.DataFrame(c.scores).assign(stage=name) for name, c in contexts.items()]
+    asides = [rows.assign(stage=name) for name, c in contexts.items() for rows in c.asides]
+    for layer, fresh in ((METRICS, scores), (SET_ASIDE, asides)):
+        if layer.name in draft.layers():
+            old = draft.read(layer.name)
+            fresh = [old[old["stage"].isin(list(keep))], *fresh]
+        rows = pd.concat([_typed(each, layer) for each in [pd.DataFrame(), *fresh]])
+        order = {name: position for position, name in enumerate(draft.records())}
+        draft.write(
+            layer.name, rows.sort_values("stage", key=lambda s: s.map(order), kind="stable")
+        )
+
+
+def publish(draft: Draft) -> None:
+    """Commit, with styles, metadata and a QGIS project that match the layers."""
+    draft.commit(dress)
+
+
+def _typed(rows: pd.DataFrame, layer: Layer) -> pd.DataFrame:
+    types = {column.name: _DTYPES[column.kind] for column in layer.columns}
+    return rows.reindex(columns=list(types)).astype(types)

@@ -1,0 +1,7 @@
+"""The `[roads]` section."""
+
+from roadgeo.io.source import Source
+
+
+class Roads(Source):
+    """The road network."""

@@ -1,0 +1,1 @@
+"""Traffic states and incidents."""

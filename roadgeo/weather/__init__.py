@@ -1,0 +1,1 @@
+"""Station readings, spread over the road network."""

@@ -1,0 +1,1 @@
+"""Closure advice, its rules, friction and road surface temperature."""

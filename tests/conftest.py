@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data."""
+    if not DATA.is_dir():
+        pytest.skip("the real data is not at ../shared/data")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder of a finished demo study. Copy it before changing anything in it."""
+    from roadgeo.demo import run_demo
+
+    folder = tmp_path_factory.mktemp("demo")
+    run_demo(folder, quiet=True)
+    return folder
