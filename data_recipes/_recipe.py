@@ -1,0 +1,27 @@
+"""What all recipes share: their arguments, and writing `study.toml`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+
+def folders(description: str | None, name: str) -> tuple[Path, Path]:
+    """The data folder and the output folder of a recipe for data that is already on disk."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds the data")
+    parser.add_argument("-o", "--output", type=Path, default=Path(name), help="the study's folder")
+    arguments = parser.parse_args()
+    if not arguments.data.is_dir():
+        parser.error(f"there is no folder {arguments.data}")
+    return arguments.data.resolve(), arguments.output
+
+
+def write_study(folder: Path, settings: dict[str, Any]) -> Path:
+    """Write `study.toml` and print its path."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "study.toml"
+    path.write_text(tomli_w.dumps(settings), encoding="utf-8")
+    print(path)
+    return path
