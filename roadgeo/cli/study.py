@@ -17,3 +17,13 @@ def run(
     from roadgeo.study.runner import run
 
     run(settings, force=force)
+
+
+@commands.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("roadgeo-demo"),
+) -> None:
+    """Run every model on a simulated mountain town, offline."""
+    from roadgeo.demo import run_demo
+
+    run_demo(folder)

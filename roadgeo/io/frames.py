@@ -64,6 +64,14 @@ def _storable(column: pd.Series) -> pa.Array:
     return pa.array(column.astype("str"), from_pandas=True).cast(pa.string())
 
 
+def without_dictionaries(table: pa.Table) -> pa.Table:
+    """The table with its categories as plain text."""
+    coded = pa.types.is_dictionary
+    return table.cast(
+        pa.schema([f.with_type(pa.string()) if coded(f.type) else f for f in table.schema])
+    )
+
+
 def from_arrow(table: pa.Table, crs: Any = None) -> pd.DataFrame:
     """A frame in which whole numbers and flags keep their type beside nulls."""
     columns = {}

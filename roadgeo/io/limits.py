@@ -4,6 +4,7 @@ from roadgeo.errors import LimitError
 
 UNPACKED_BYTES = 4 * 2**30
 GEOPACKAGE_ROWS = 100_000_000
+PREDICTED_HOURS = 200_000
 
 
 def check_unpacked(what: str, size: int) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from roadgeo.errors import StudyError, suggest
-from roadgeo.io.geopackage import connect
+from roadgeo.io.geopackage import connect, quote
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,6 +72,13 @@ class Store:
         """Every vector layer and table, the user's own too."""
         sql = "SELECT table_name FROM gpkg_contents WHERE data_type IN ('features', 'attributes')"
         return [name for (name,) in self.query(sql)]
+
+    def count(self, layer: str) -> int:
+        """The number of rows in a layer."""
+        if layer not in self.layers():
+            return 0
+        with closing(connect(self._file_of(layer))) as db:
+            return int(db.execute(f"SELECT count(*) FROM {quote(layer)}").fetchone()[0])
 
     def has_model(self, name: str) -> bool:
         return name in self.owners("model")
