@@ -1,29 +1,93 @@
-"""Commands that make and inspect a study."""
+"""Commands that make, use and inspect a study."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option, Typer, echo
 
-commands = typer.Typer()
+commands = Typer()
+
+StudyFile = Annotated[Path, Argument(help="The study's GeoPackage.")]
+
+
+@commands.command()
+def demo(
+    folder: Annotated[Path, Argument(help="Where to write.")] = Path("roadgeo-demo"),
+) -> None:
+    """Run every model on a simulated town, offline."""
+    from roadgeo.demo import run_demo
+
+    run_demo(folder)
+
+
+@commands.command()
+def init(
+    files: Annotated[list[Path], Argument(help="Data files, or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", help="The draft.")] = Path("study.toml"),
+    timezone: Annotated[str | None, Option(help="The local clock, such as Europe/Vilnius.")] = None,
+) -> None:
+    """Look at data files and draft a study.toml."""
+    from roadgeo.study.init import write_draft
+
+    for line in write_draft(files, output, timezone):
+        echo(line)
 
 
 @commands.command()
 def run(
-    settings: Annotated[Path, typer.Argument(help="The study.toml.")] = Path("study.toml"),
-    force: Annotated[bool, typer.Option("--force", help="Rerun unchanged stages too.")] = False,
+    settings: Annotated[Path, Argument(help="The study.toml.")] = Path("study.toml"),
+    force: Annotated[bool, Option("--force", help="Rerun unchanged stages too.")] = False,
 ) -> None:
-    """Run every stage that has a section and whose inputs have changed."""
+    """Run a study.toml, skipping what is unchanged."""
     from roadgeo.study.runner import run
 
     run(settings, force=force)
 
 
 @commands.command()
-def demo(
-    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("roadgeo-demo"),
+def predict(
+    study: StudyFile,
+    start: Annotated[
+        str | None, Option(help="The first hour, such as 2024-02-01T17:00: local, or UTC with a Z.")
+    ] = None,
+    hours: Annotated[int | None, Option(help="Default: the forecast's length, or 24.")] = None,
+    weather: Annotated[Path | None, Option(help="A forecast file, or a glob.")] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", help="A folder or URL for Parquet files.")
+    ] = None,
+    totals: Annotated[
+        str | None, Option(metavar="segment|day", help="Sums in place of rows; CSV without -o.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler's address.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace another prediction in the output folder.")
+    ] = False,
 ) -> None:
-    """Run every model on a simulated mountain town, offline."""
-    from roadgeo.demo import run_demo
+    """Predict other hours from the stored models."""
+    from roadgeo.study.study import Study
 
-    run_demo(folder)
+    printed = totals is not None and output is None
+    sums = Study(study).predict(
+        start,
+        hours,
+        weather=weather,
+        output=output,
+        totals=totals,
+        client=scheduler,
+        overwrite=overwrite,
+        quiet=printed,
+    )
+    if printed and sums is not None:
+        echo(sums.to_csv(index=False, lineterminator="\n"), nl=False)
+    else:
+        echo(f"Wrote {output or f'segment_hours in {study}'}.")
+
+
+@commands.command()
+def info(study: StudyFile) -> None:
+    """List a study's layers, models and scores."""
+    from roadgeo.cli.info import describe
+    from roadgeo.io.store import Store
+
+    for line in describe(Store(study)):
+        echo(line)

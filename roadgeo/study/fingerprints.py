@@ -36,15 +36,15 @@ def section_of(stage: Stage, settings: Settings) -> dict[str, Any]:
 
 def fingerprint(stage: Stage, settings: Settings, earlier: dict[str, str]) -> str:
     """A digest of the stage's settings, the content of its files, and the stages that it uses."""
-    files = [
-        (file.name, _digest(file))
-        for source in sources_of(stage, settings)
-        for path in source.files()
-        for file in _companions(path)
-    ]
+    files = [digest_files(source) for source in sources_of(stage, settings)]
     basis = [__version__, settings.timezone, settings.seed, section_of(stage, settings), files]
     basis += [str(stage.heeds(settings)), [earlier.get(name) for name in stage.uses]]
     return hashlib.sha256(json.dumps(basis, sort_keys=True).encode()).hexdigest()
+
+
+def digest_files(source: Source) -> list[list[str]]:
+    """The name and content hash of each of an input's files."""
+    return [[file.name, _digest(file)] for path in source.files() for file in _companions(path)]
 
 
 def _companions(path: Path) -> list[Path]:

@@ -57,10 +57,10 @@ class Predictor:
             for row in range(0, len(self.segments), step):
                 yield slice(row, min(row + step, len(self.segments))), hours
 
-    def block(self, rows: slice, times: pd.DatetimeIndex) -> Block:
+    def block(self, rows: slice, times: pd.DatetimeIndex, *, sd: bool = True) -> Block:
         block = Block(self.segments.iloc[rows], rows, times, self.weather_field)
         if self.weather_field is not None:
-            block.columns |= self.weather_field.grid(block.segments, times, sd=True)
+            block.columns |= self.weather_field.grid(block.segments, times, sd=sd)
         for part in self.parts.values():
             block.columns |= part(block)
         return block

@@ -7,20 +7,25 @@ import pandas as pd
 import pyarrow as pa
 
 from roadgeo.errors import LimitError, SettingsError
+from roadgeo.io.draft import Draft
 from roadgeo.io.frames import without_dictionaries
 from roadgeo.io.limits import GEOPACKAGE_ROWS, PREDICTED_HOURS
 from roadgeo.io.moments import to_utc
 from roadgeo.io.store import Store
 from roadgeo.study.context import Context
-from roadgeo.study.predictor import Predictor
+from roadgeo.study.predictor import Predictor, Tile
+from roadgeo.study.progress import Reporter
 from roadgeo.study.settings.predict import Predict
+from roadgeo.study.workers import map_locally
 
 
 def run(context: Context, inputs: None) -> None:
     section = context.settings.predict or Predict()
-    check_size(context.store, section.hours)
     predictor = Predictor(context.store)
-    fill(context, predictor, hours_of(context.store, predictor, section.start, section.hours))
+    times = hours_of(context.store, predictor, section.start, section.hours)
+    fill(context.store, predictor, times, context.reporter)
+    for sentence in describe(predictor, times):
+        context.note(sentence)
 
 
 def check_size(store: Store, hours: int) -> None:
@@ -34,53 +39,64 @@ def check_size(store: Store, hours: int) -> None:
         )
 
 
-def hours_of(store: Store, predictor: Predictor, start: Any, hours: int) -> pd.DatetimeIndex:
-    """The hours from `start`; without one, the last hours that have weather, or else crashes."""
-    if hours < 1:
-        raise SettingsError(f"hours must be at least 1, not {hours}.")
-    if hours > PREDICTED_HOURS:
-        raise LimitError(f"At most {PREDICTED_HOURS:,} hours are predicted at once, not {hours:,}.")
-    if start is not None:
-        return pd.date_range(to_utc(start, store.timezone).floor("h"), periods=hours, freq="h")
-    if predictor.weather_field is not None and len(predictor.weather_field.hours):
-        last = predictor.weather_field.hours[-1]
+def hours_of(store: Store, predictor: Predictor, start: Any, count: int | None) -> pd.DatetimeIndex:
+    """Hours from `start`. Default: a forecast's, or the last that have weather, or else crashes."""
+    field = predictor.weather_field
+    first = None if start is None else to_utc(start, store.timezone).floor("h")
+    if field is not None and len(ahead := field.forecast_hours):
+        first = ahead[0] if first is None else first
+        if count is None and first <= ahead[-1]:
+            count = (ahead[-1] - first) // pd.Timedelta(hours=1) + 1
+    count = Predict().hours if count is None else count
+    if count < 1:
+        raise SettingsError(f"hours must be at least 1, not {count}.")
+    if count > PREDICTED_HOURS:
+        raise LimitError(
+            f"{count:,} hours are past the limit of {PREDICTED_HOURS:,}. Predict shorter periods."
+        )
+    if first is not None:
+        return pd.date_range(first, periods=count, freq="h", unit="us")
+    if field is not None and len(field.hours):
+        last = field.hours[-1]
     else:
         last = pd.Timestamp(store.records()["crashes"]["extent"]["period"][1]).floor("h")
-    return pd.date_range(end=last, periods=hours, freq="h", unit="us")
+    return pd.date_range(end=last, periods=count, freq="h", unit="us")
 
 
 def describe(predictor: Predictor, times: pd.DatetimeIndex) -> list[str]:
+    field = predictor.weather_field
     sentences = [
         f"{len(predictor.segments):,} segments for {len(times):,} hours from "
         f"{times[0]:%Y-%m-%d %H:%M} UTC."
     ]
-    if predictor.weather_field is not None:
-        if bare := int((~times.isin(predictor.weather_field.hours)).sum()):
-            sentences.append(
-                f"{bare:,} of those hours have no weather: their weather columns are null, and "
-                "their crash risk is that of usual weather."
-            )
+    if field is not None and (bare := int((~times.isin(field.hours)).sum())):
+        sentences.append(
+            f"{bare:,} of those hours have no weather: their weather columns are null, and any "
+            "crash risk is that of the usual weather."
+        )
     return sentences
 
 
-def fill(context: Context, predictor: Predictor, times: pd.DatetimeIndex) -> None:
-    digests: dict[str, list[pd.DataFrame]] = {name: [] for name in predictor.parts}
+def fill(draft: Draft, predictor: Predictor, times: pd.DatetimeIndex, reporter: Reporter) -> None:
+    check_size(draft, len(times))
+    digests: dict[str, list[pd.DataFrame]] = {}
+
+    def work(tile: Tile) -> tuple[pa.Table, dict[str, pd.DataFrame | None]]:
+        block = predictor.block(*tile)
+        kept = {name: part.digest(block) for name, part in predictor.parts.items()}
+        return without_dictionaries(predictor.table(block)), kept
 
     def tables() -> Iterator[pa.Table]:
         tiles = list(predictor.tiles(times))
-        for tile in context.track(tiles, "Predicting", len(tiles)):
-            block = predictor.block(*tile)
-            for name, part in predictor.parts.items():
-                if (digest := part.digest(block)) is not None:
-                    digests[name].append(digest)
-            yield without_dictionaries(predictor.table(block))
+        for table, kept in reporter.track(map_locally(work, tiles), "Predicting", len(tiles)):
+            for name, digest in kept.items():
+                if digest is not None:
+                    digests.setdefault(name, []).append(digest)
+            yield table
 
-    context.store.write_batches("segment_hours", tables())
-    for sentence in describe(predictor, times):
-        context.note(sentence)
-    for name, kept in digests.items():
-        if kept:
-            rows = pd.concat(kept, ignore_index=True)
-            made = predictor.parts[name].layers(rows, context.store, predictor.weather_field)
-            for layer, frame in made.items():
-                context.store.write(layer, frame)
+    draft.write_batches("segment_hours", tables())
+    for name, pieces in digests.items():
+        rows = pd.concat(pieces, ignore_index=True)
+        layers = predictor.parts[name].layers(rows, draft, predictor.weather_field)
+        for layer, frame in layers.items():
+            draft.write(layer, frame)

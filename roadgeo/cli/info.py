@@ -1,0 +1,32 @@
+"""A study at a glance, in the terminal."""
+
+from collections.abc import Iterator
+
+from roadgeo.io.store import Store
+
+
+def describe(store: Store) -> Iterator[str]:
+    """Lines that list the layers, the models and their scores."""
+    title = store.document("title") or store.path.name
+    yield f"{title} (study format {store.document('format_version')}, clock {store.timezone})"
+    yield "\nLayers"
+    owners = store.owners("layer")
+    views = {name for (name,) in store.query("SELECT name FROM sqlite_master WHERE type = 'view'")}
+    for layer in sorted(set(store.layers()) - views):
+        yield f"  {layer:<26}{store.count(layer):>13,} rows  {owners.get(layer, '')}"
+    yield f"\nModels: {', '.join(store.owners('model')) or 'none'}"
+    scores = store.query("SELECT stage, variable, metric, model, value FROM metrics ORDER BY fid")
+    for stage, record in store.records().items():
+        yield f"\n{record['title']}"
+        yield from (f"  {note}" for note in record["notes"])
+        rows: dict[str, list[str]] = {}
+        for _, variable, metric, model, value in (row for row in scores if row[0] == stage):
+            shown = (
+                "none"
+                if value is None
+                else f"{value:,.0f}"
+                if abs(value) >= 1000
+                else f"{value:.3g}"
+            )
+            rows.setdefault(f"{variable or ''} {metric}".strip(), []).append(f"{model} {shown}")
+        yield from (f"    {measure}: {', '.join(values)}" for measure, values in rows.items())
