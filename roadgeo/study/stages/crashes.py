@@ -1,0 +1,184 @@
+"""Crash records, matched to segments."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from roadgeo.crashes.coverage import before, covered_segments
+from roadgeo.crashes.matching import crash_points, match_crashes
+from roadgeo.crashes.records import coded_midnights, find_shift, local_dates
+from roadgeo.errors import InputError, SettingsError, suggest
+from roadgeo.io.frames import free_names
+from roadgeo.io.moments import to_utc
+from roadgeo.io.reader import read_table
+from roadgeo.schema.crashes import CRASHES, INPUTS
+from roadgeo.study.settings.crashes import Crashes
+
+if TYPE_CHECKING:
+    from roadgeo.io.store import Store
+    from roadgeo.study.context import Context
+
+_ADDED = ("segment_id", "status", "distance_m", "along_m")
+_OUTCOMES = {
+    "matched": "matched",
+    "ambiguous": "matched, but ambiguous at an overpass",
+    "no_time": "matched, but without a date",
+    "too_far": "too far from a road",
+    "outside": "outside the road network",
+    "no_position": "without a position",
+    "default_position": "at a geocoder's default position",
+}
+
+
+def read(context: Context) -> tuple[pd.DataFrame, gpd.GeoSeries | None]:
+    section = _section(context)
+    table = read_table(
+        section,
+        ["time", "lon", "lat", *INPUTS],
+        required=["time", "lon", "lat"],
+        timezone=context.settings.timezone,
+        keep_other=True,
+    )
+    crashes = context.accept(table).reset_index(drop=True)
+    if crashes.empty:
+        raise InputError(f"{section.files()[0].name} has no crashes. Check `path` and `where`.")
+    clashing = [name for name in crashes if name.casefold() in _ADDED]
+    freed = free_names(clashing, [*crashes, *_ADDED])
+    crashes = crashes.rename(columns=dict(zip(clashing, freed, strict=True)))
+    crashes["date"] = local_dates(crashes, context.settings.clock)
+    context.covers(crashes["lon"], crashes["lat"], crashes["date"].dt.tz_localize("UTC"))
+    _forget_coded_midnights(context, crashes)
+    if section.area is None:
+        return crashes, None
+    area = context.accept(read_table(section.area, [], shapes=True)).geometry
+    if not area.geom_type.str.contains("Polygon").any():
+        raise InputError(f"{section.area.files()[0].name} has no polygons to serve as `area`.")
+    return crashes, area
+
+
+def run(context: Context, inputs: tuple[pd.DataFrame, gpd.GeoSeries | None]) -> None:
+    crashes, area = inputs
+    section = _section(context)
+    columns = ["segment_id", "level", "name", "from_node", "to_node", "aadt", "flow"]
+    segments = context.store.read("segments", columns)
+    points = _shifted(crash_points(crashes, segments.crs), crashes["source_file"], section)
+    matched = match_crashes(
+        gpd.GeoDataFrame(crashes, geometry=points),
+        segments,
+        tolerance_m=section.tolerance_m,
+        keep_piles=section.keep_piles,
+        earlier=_earlier(context, crashes),
+    )
+    _report(context, matched)
+    _report_shifts(context, matched, segments)
+    # A stray point on another continent would be all that QGIS zooms to. `lon` and `lat` stay.
+    west, south, east, north = segments.total_bounds + np.array([-1, -1, 1, 1]) * 50_000
+    matched.geometry = points.where(points.x.between(west, east) & points.y.between(south, north))
+    matched["date"] = matched["date"].astype("date32[pyarrow]")
+    ours = [column.name for column in CRASHES.columns if column.name in matched]
+    context.store.write("crashes", matched[[*ours, *matched.columns.drop(ours)]], geometry="Point")
+    if area is not None:
+        shape = area.to_crs(segments.crs).make_valid().union_all()
+        shapely.prepare(shape)
+        inside = shapely.intersects(shape, segments.geometry.array)
+        if not inside.any():
+            raise InputError("No road lies in the `area` of [crashes]. Check its `crs`.")
+        context.store.write_model("crash_area", inside)
+
+
+def stored_crashes(store: Store, *more: str) -> pd.DataFrame:
+    """Every row's `time`, `date`, `segment_id` and any `more` columns, without geometry."""
+    crashes = store.read("crashes", ["time", "date", "segment_id", *more], geometry=False)
+    return crashes.assign(date=pd.to_datetime(crashes["date"]).dt.as_unit("us"))
+
+
+def feed_area(store: Store, segments: pd.DataFrame, crashes: pd.DataFrame) -> np.ndarray:
+    """Which segments the feed covers: those in its stated `area`, or else as `crashes` show."""
+    if store.has_model("crash_area"):
+        return store.model("crash_area", np.ndarray)
+    return covered_segments(segments, crashes)
+
+
+def _section(context: Context) -> Crashes:
+    assert context.settings.crashes is not None
+    return context.settings.crashes
+
+
+def _earlier(context: Context, crashes: pd.DataFrame) -> np.ndarray:
+    """The rows that a model will learn from. No later row may change how they are read."""
+    risk, clock = context.settings.risk, context.settings.clock
+    if risk is None or risk.test_from is None:
+        return np.ones(len(crashes), bool)
+    return before(crashes, to_utc(risk.test_from, clock), clock)
+
+
+def _forget_coded_midnights(context: Context, crashes: pd.DataFrame) -> None:
+    zone = _section(context).timezone or context.settings.clock
+    earlier = _earlier(context, crashes)
+    coded = coded_midnights(crashes["time"], zone)
+    coded[earlier] = coded_midnights(crashes["time"][earlier], zone)
+    if coded.any():
+        crashes.loc[coded, "date"] = local_dates(crashes[coded], zone)
+        crashes.loc[coded, "time"] = pd.NaT
+        context.note(
+            f"{coded.sum():,} crashes are at 00:00 sharp, far more than at the hours around it, "
+            "so 00:00 is read as an unknown time of day."
+        )
+    if untimed := (crashes["time"].isna() & crashes["date"].notna()).sum():
+        context.note(
+            f"{untimed:,} crashes have a date but no time of day. They count for their segment, "
+            "and for no particular hour."
+        )
+
+
+def _shifted(points: gpd.GeoSeries, files: pd.Series, section: Crashes) -> gpd.GeoSeries:
+    names = list(files.cat.categories)
+    moves = section.shift_m
+    moves = moves if isinstance(moves, dict) else dict.fromkeys(names, moves)
+    for name in moves.keys() - set(names):
+        raise SettingsError(f"crashes.shift_m: there is no file {name!r}. {suggest(name, names)}")
+    move = np.array([moves.get(name, (0.0, 0.0)) for name in names])[files.cat.codes]
+    if not move.any():
+        return points
+    moved = gpd.GeoSeries.from_xy(points.x + move[:, 0], points.y + move[:, 1], crs=points.crs)
+    return moved.where(points.notna())
+
+
+def _report(context: Context, crashes: gpd.GeoDataFrame) -> None:
+    counts = crashes["status"].value_counts()
+    parts = [f"{counts[key]:,} {words}" for key, words in _OUTCOMES.items() if key in counts]
+    context.note(f"{len(crashes):,} crashes: {'; '.join(parts)}.")
+    piles = crashes.loc[crashes["status"] == "default_position", ["lon", "lat"]].value_counts()
+    for (lon, lat), count in piles.head(5).items():
+        context.note(
+            f"{count:,} crashes share the point lon {lon:.5f}, lat {lat:.5f}. If they did happen "
+            "there, set keep_piles = true in [crashes]."
+        )
+
+
+def _report_shifts(context: Context, crashes: gpd.GeoDataFrame, segments: gpd.GeoDataFrame) -> None:
+    stated = _section(context).shift_m
+    for name, points in crashes.geometry.groupby(crashes["source_file"], observed=True):
+        if (shift := find_shift(points, segments)) is None:
+            continue
+        lies = [
+            f"{abs(metres):.0f} m {sides[metres < 0]}"
+            for metres, sides in (
+                (shift.north_m, ("south", "north")),
+                (shift.east_m, ("west", "east")),
+            )
+            if metres
+        ]
+        east, north = stated.get(name, (0, 0)) if isinstance(stated, dict) else stated
+        move = f"[{east + shift.east_m:.0f}, {north + shift.north_m:.0f}]"
+        setting = move if crashes["source_file"].nunique() == 1 else f'{{ "{name}" = {move} }}'
+        context.note(
+            f"The crashes of {name} are shifted: they lie about {' and '.join(lies)} of the roads. "
+            f"{shift.before:.0%} are within 10 m of a road, and {shift.after:.0%} would be with "
+            f"shift_m = {setting} in [crashes]."
+        )
