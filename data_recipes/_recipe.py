@@ -1,6 +1,8 @@
 """What all recipes share: their arguments, and writing `study.toml`."""
 
 import argparse
+import sys
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,14 @@ def folders(description: str | None, name: str) -> tuple[Path, Path]:
 
 
 def write_study(folder: Path, settings: dict[str, Any]) -> Path:
-    """Write `study.toml` and print its path."""
+    """Write `study.toml` and print its path. One that differs is kept as `study.1.toml` etc."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "study.toml"
-    path.write_text(tomli_w.dumps(settings), encoding="utf-8")
+    content = tomli_w.dumps(settings).encode()
+    if path.exists() and path.read_bytes() != content:
+        spare = next(p for n in count(1) if not (p := folder / f"study.{n}.toml").exists())
+        path.rename(spare)
+        print(f"The earlier study.toml is now {spare.name}.", file=sys.stderr)
+    path.write_bytes(content)
     print(path)
     return path
