@@ -17,7 +17,7 @@ def as_text(values: pd.Series) -> pd.Series:
     """Values as trimmed text, with whole numbers written without `.0`."""
     if pd.api.types.is_float_dtype(values):
         return values.astype("str").str.removesuffix(".0")
-    text = values.astype("str").str.strip()
+    text = values.astype("str").str.replace("\xa0", " ").str.strip()
     return text.mask(text == "")
 
 

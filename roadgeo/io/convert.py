@@ -14,8 +14,8 @@ from roadgeo.io.cells import BLANKS, Cells
 from roadgeo.io.dates import join_columns
 from roadgeo.io.delimited import Sheet
 from roadgeo.io.frames import free_names
-from roadgeo.io.headers import fold, locate
-from roadgeo.io.numbers import parse_numbers, read_numbers
+from roadgeo.io.headers import fold, locate, split_unit
+from roadgeo.io.numbers import header_unit, parse_numbers, read_numbers
 from roadgeo.io.source import Source
 from roadgeo.io.table import Table
 from roadgeo.io.times import read_times
@@ -143,17 +143,16 @@ class Conversion:
     def _values(self, cells: Cells, column: Column | None) -> pd.Series:
         if column is None:
             return _as_it_is(cells)
-        if column.name in self.request.parsers and not pd.api.types.is_numeric_dtype(cells.values):
+        numeric = column.kind == "number"
+        parser = self.request.parsers.get(column.name)
+        if parser and not (numeric and pd.api.types.is_numeric_dtype(cells.values)):
             text, rows = cells.distinct()
-            parsed = cells.spread(self.request.parsers[column.name](text), rows)
-            if column.kind != "number":
+            parsed = cells.spread(parser(text), rows)
+            if not numeric:
                 return parsed
             cells = replace(
                 cells, values=parsed, source=self.source.model_copy(update={"values": {}})
             )
-        elif column.name in self.request.parsers and column.kind != "number":
-            text, rows = cells.distinct()
-            return cells.spread(self.request.parsers[column.name](text), rows)
         if column.kind in ("number", "integer"):
             numbers = read_numbers(cells, column)
             return numbers.round().astype("Int64") if column.kind == "integer" else numbers
@@ -197,12 +196,19 @@ class Conversion:
         others = self._other_headers()
         if not others:
             raise InputError(f"{self.sheet.name} has no column of readings beside its time.")
+        column, height = self.request.fields[variable], len(self.sheet.cells)
+        units = {header_unit(header, column) for header in others}
+        if len(units) > 1:
+            raise InputError(f"{self.sheet.name}: the columns of a wide table differ in unit.")
+        unit = units.pop()
+        names = [split_unit(header)[0] if unit else header for header in others]
         stacked = pd.concat([self.sheet.cells[header] for header in others])
-        cells = Cells(self.sheet, self.source, variable, variable, stacked, self.asides)
-        rows = np.tile(np.arange(len(self.sheet.cells)), len(others))
-        frame = pd.DataFrame(ours, index=self.sheet.cells.index).take(rows)
-        frame[key] = pd.array(others, dtype="str").repeat(len(self.sheet.cells))
-        frame[variable] = self._values(cells, self.request.fields[variable]).array
+        label = f"{variable} ({unit})" if unit else variable
+        cells = Cells(self.sheet, self.source, variable, label, stacked, self.asides)
+        frame = pd.DataFrame(ours, index=self.sheet.cells.index)
+        frame = frame.take(np.tile(np.arange(height), len(others)))
+        frame[key] = pd.array(names, dtype="str").repeat(height)
+        frame[variable] = self._values(cells, column).array
         return frame[frame[variable].notna()]
 
     def _set_aside(self) -> pd.DataFrame:

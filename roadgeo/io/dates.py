@@ -8,7 +8,12 @@ import pyarrow.compute as pc
 from roadgeo.io.cells import Cells, as_text
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_OFFSET = r"(?:\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<oh>\d\d?):?(?P<om>\d\d)?)?)"
+# Hours from UTC: the zones of RFC 2822, and Europe's unambiguous ones.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+_ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_OFFSET = (
+    r"(?:\s*(?P<zone>" + "|".join(_ZONES) + r")?\s*(?:(?P<sign>[+-])(?P<oh>\d\d?):?(?P<om>\d\d)?)?)"
+)
 _CLOCK = (
     r"(?:(?:[\s,t_]+|\s+at\s+)?(?P<hour>\d\d??)(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:\.\d+)?))?)?"
     rf"h?\s*(?:(?P<half>[ap])\.?\s?m\.?)?{_OFFSET})?$"
@@ -21,6 +26,7 @@ _DATES = (
     r"(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)",
     rf"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?{_YEAR}",
     rf"(?P<first>\d\d?)[-/](?P<next>\d\d?)[-/]{_YEAR}",
+    rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
     rf"{_DAY}[-/ ]?{_NAME}[-/ ,]*{_YEAR}",
     rf"{_NAME}[-/ ]{_DAY}[-/ ,]+{_YEAR}",
 )
@@ -44,7 +50,10 @@ def join_columns(columns: list[pd.Series]) -> pd.Series:
         clock = _clock(texts[3]) if len(columns) == 4 else texts[3]
         for part in texts[4:]:
             clock = clock + ":" + part.str.zfill(2)
-    return (date + " " + clock).fillna(date)
+    clock = clock.where(
+        clock.str.match(r"([01]?\d|2[0-4])(\D|[0-5]\d|$)")
+    )  # Not 99:99 or "unknown".
+    return (date + " " + clock.mask(clock.str.fullmatch(r"(2[5-9]|[3-9]\d)\d\d"))).fillna(date)
 
 
 def _clock(text: pd.Series) -> pd.Series:
@@ -106,7 +115,7 @@ def _by_shape(cells: Cells, text: pd.Series, rows: np.ndarray) -> pd.DataFrame:
     wall = pd.to_datetime(calendar, errors="coerce").dt.as_unit("us") + _duration(
         seconds.where(real)
     )
-    offset = (parts["sign"] * (parts["oh"] * 60 + parts["om"].fillna(0))).fillna(parts["utc"])
+    offset = (parts["sign"] * (parts["oh"] * 60 + parts["om"].fillna(0))).fillna(parts["zone"] * 60)
     found = _readings(wall, offset, hour.notna())
 
     count = text.where(wall.isna() & text.str.fullmatch(r"\d{5,13}([.,]\d+)?"))
@@ -128,12 +137,8 @@ def _duration(seconds: pd.Series) -> pd.Series:
 
 def _extract(text: pd.Series) -> pd.DataFrame:
     """The numeric parts of each text, by the first spelling that fits it."""
-    parts = {name: np.full(len(text), np.nan) for name in (*_PARTS, "half", "sign", "utc")}
-    words = {
-        "half": {"a": 0, "p": 12},
-        "sign": {"+": 1, "-": -1},
-        "utc": {"z": 0, "utc": 0, "gmt": 0},
-    }
+    parts = {name: np.full(len(text), np.nan) for name in (*_PARTS, "half", "sign", "zone")}
+    words = {"half": {"a": 0, "p": 12}, "sign": {"+": 1, "-": -1}, "zone": _ZONES}
     words["month"] = {name: number for number, name in enumerate(_MONTHS, start=1)}
     left = np.flatnonzero(text.notna())
     for date in _DATES:

@@ -19,6 +19,8 @@ from roadgeo.io.headers import fold, split_unit, unique
 
 SAMPLE_ROWS = 120
 _SEPARATORS = ",;\t|"
+_NUMERIC = r"[-+−]?[.,]?\d"
+_TOTAL = r"(?i)(grand )?(totals?|sum):?"
 _LONG_CELL = re.compile(r'"[^"]{2000,}"')
 
 
@@ -67,7 +69,7 @@ def parse(name: str, text: str, known: Collection[str]) -> Sheet:
 
 
 def tidy(sheet: Sheet, headers: Sequence[str]) -> Sheet:
-    """Name and trim the cells. Drop empty rows, repeated headers and unused trailing columns."""
+    """Name and trim the cells. Drop what is no record: empty rows, repeated headers, totals."""
     columns = {}
     empty, repeated = np.ones((2, len(sheet.cells)), dtype=bool)
     for position, (header, name) in enumerate(zip(headers, unique(headers), strict=True)):
@@ -80,9 +82,24 @@ def tidy(sheet: Sheet, headers: Sequence[str]) -> Sheet:
                 repeated &= (column == header.strip()).to_numpy()
     cells = pd.DataFrame(columns, index=sheet.cells.index)
     unused = (empty | repeated) & ~cells.index.isin(list(sheet.damaged))
-    return Sheet(
-        sheet.name, cells[~unused] if unused.any() else cells, sheet.separator, sheet.damaged
-    )
+    cells = _with_units_row(cells[~unused] if unused.any() else cells)
+    if len(cells) > 1 and cells.iloc[-1, :1].str.fullmatch(_TOTAL).any():
+        cells = cells.iloc[:-1]
+    return Sheet(sheet.name, cells, sheet.separator, sheet.damaged)
+
+
+def _with_units_row(cells: pd.DataFrame) -> pd.DataFrame:
+    """Move a row of units below the header into it, as in `Temp (°F)`."""
+    if len(cells) < 2:
+        return cells
+    first, second = cells.iloc[0], cells.iloc[1]
+    if first.str.match(_NUMERIC).any() or first.str.contains(r"\d{3}").any():
+        return cells
+    units = first[second.str.match(_NUMERIC)].dropna()
+    if units.empty or units.str.lower().isin(["na", "n/a", "nan", "null"]).any():
+        return cells
+    names = {header: f"{header} ({unit.strip('()[]')})" for header, unit in units.items()}
+    return cells.iloc[1:].rename(columns=names)
 
 
 def _reader(text: str, separator: str) -> Any:

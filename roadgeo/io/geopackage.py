@@ -3,6 +3,9 @@
 import sqlite3
 from pathlib import Path
 
+WAIT_S = 10.0
+"""How long to wait for another program to finish its write."""
+
 # Tables that describe a layer in rows keyed by `table_name`, parents first.
 _REGISTERS = ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions", "gpkg_ogr_contents")
 _ANNOTATIONS = ("gpkg_data_columns", "gpkg_metadata_reference")
@@ -16,9 +19,11 @@ def quote(name: str) -> str:
 
 def connect(path: Path, *, write: bool = False) -> sqlite3.Connection:
     """A connection, in autocommit mode, to a file that exists."""
-    uri = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}"
-    db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=10)
+    # Even a reader opens with `rw`, which lets SQLite recover from another program's crash.
+    uri = f"{path.resolve().as_uri()}?mode=rw"
+    db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=WAIT_S)
     db.execute("PRAGMA trusted_schema = OFF")
+    db.execute(f"PRAGMA query_only = {not write}")
     return db
 
 

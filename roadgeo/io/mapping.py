@@ -84,7 +84,7 @@ def _header(column: Column, source: Source, headers: list[str]) -> list[str]:
             h for h in headers if find([*names, stem, column.label], [h]) and header_unit(h, column)
         ]
         plain = [h for h in headers if not split_unit(h)[1] or column.name in source.units]
-        header = find(names, plain) or next(iter(stated), None)
+        header = find(names, plain) or next(iter(stated), None) or find([column.name], headers)
     else:
         header = find(names, headers)
     return [header] if header else []

@@ -24,9 +24,8 @@ def parse_numbers(cells: Cells) -> tuple[pd.Series, pd.Series]:
         codes = pd.to_numeric(pd.Series(cells.source.missing, dtype=object), errors="coerce")
         return numbers.mask(numbers.isin(codes) | np.isinf(numbers)), np.isinf(numbers)
     text, rows = cells.distinct(blanks=(*BLANKS, "none"))
-    text = text.str.replace(r"[−–]", "-", regex=True)
-    text = text.str.replace("[ \xa0\u202f'’]([0-9]{3})", r"\1", regex=True)
-    text = text.str.strip("'\xa0 ")
+    text = text if text.dropna().str.isascii().all() else _plain_characters(text)
+    text = text.str.replace(r"[ '](\d{3})", r"\1", regex=True).str.strip("' ")
     if cells.name.endswith("_pct"):
         text = text.str.rstrip("% ")
     either = text.str.fullmatch(_EITHER)
@@ -74,6 +73,10 @@ def header_unit(header: str, column: Column) -> str | None:
     if column.name in ("lon", "lat") or not (unit and column.unit):
         return None
     return unit if units.conversion(unit, column.unit) else None
+
+
+def _plain_characters(text: pd.Series) -> pd.Series:
+    return text.str.normalize("NFKC").str.replace("[−–]", "-", regex=True).str.replace("’", "'")
 
 
 def _check_celsius(cells: Cells, numbers: pd.Series, highest: float) -> None:

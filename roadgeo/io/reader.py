@@ -73,7 +73,7 @@ def read_table(
                 raise unfound.get(name) or _lacks(sheet, name)
         table.notes += [f"{sheet.name} has no column for {n}." for n in unfound if n not in headers]
         absent = unfound | absent
-        seen |= headers.keys()
+        seen |= headers.keys() - unfound.keys()
         tables.append(table)
     for name in absent.keys() - seen:
         raise absent[name]

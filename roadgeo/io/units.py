@@ -16,8 +16,6 @@ _SPELLINGS = {
     "m/s": ("mps", "m s-1"),
     "percent": ("%", "pct"),
     "degree": ("°", "deg"),
-    "W/m**2": ("w/m2",),
-    "g/m**2": ("g/m2",),
 }
 _PINT_NAMES = {word: unit for unit, words in _SPELLINGS.items() for word in words}
 
@@ -37,6 +35,7 @@ def conversion(unit: str, target: str | None) -> tuple[float, float] | None:
     )
     factor, name = (float(parts[1]), parts[2]) if parts else (1.0, unit.strip())
     name = _PINT_NAMES.get(name.casefold(), name)
+    name = re.sub(r"(?<=m)2$", "**2", name)
     if name in (target, ""):
         return factor, 0.0
     if len(name) > 40 or re.search(r"\d\d|\d\W*(\*\*|\^)", name):

@@ -1,6 +1,7 @@
 """Keeping a study consistent as it changes: no stale results, and current maps."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 
 import pandas as pd
 
@@ -40,7 +41,7 @@ def write_reports(draft: Draft, contexts: Mapping[str, Context], keep: Collectio
 
 def publish(draft: Draft) -> None:
     """Commit, with styles, metadata and a QGIS project that match the layers."""
-    draft.commit(dress)
+    draft.commit(partial(dress, file_name=draft.path.name))
 
 
 def _typed(rows: pd.DataFrame, layer: Layer) -> pd.DataFrame:

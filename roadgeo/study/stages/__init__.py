@@ -61,7 +61,7 @@ STAGES = {
         ),
         Stage("closure", "Closure advice", (*_WEATHER, "surface")),
         Stage("friction", "Friction", (*_WEATHER, "surface")),
-        Stage("crashes", "Crashes", ("roads",)),
+        Stage("crashes", "Crashes", ("roads",), heeds=lambda s: s.risk and s.risk.test_from),
         Stage("risk", "Crash risk", (*_WEATHER, "crashes")),
         Stage("screening", "Network screening", ("roads", "crashes", "risk"), lambda s: s.risk),
         Stage("standby", "Standby sites", ("roads", "risk")),
