@@ -1,5 +1,56 @@
-"""Commands that hand a study on: report and export."""
+"""Commands that hand a study on: report, export and restyle."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from roadgeo.errors import SettingsError
+
 commands = typer.Typer()
+StudyFile = Annotated[Path, typer.Argument(help="The study's GeoPackage.")]
+
+
+@commands.command()
+def report(
+    study: StudyFile,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: report.html beside the study.")
+    ] = None,
+) -> None:
+    """Write the findings, maps and scores as one HTML file that works offline."""
+    from roadgeo.study.study import Study
+
+    typer.echo(f"Wrote {Study(study).report(output)}.")
+
+
+@commands.command()
+def export(
+    study: StudyFile,
+    layer: Annotated[str, typer.Argument(help="A layer; for .tif, a weather variable.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .parquet, .geojson, .csv, .xlsx or .tif file.")
+    ],
+    at: Annotated[str | None, typer.Option(help="For .tif, the hour: 2024-02-01T17:00.")] = None,
+) -> None:
+    """Write a layer as GeoParquet, GeoJSON, CSV or Excel, or an hour's weather as a GeoTIFF."""
+    from roadgeo.study.study import Study
+
+    raster = output.suffix.lower() in (".tif", ".tiff")
+    if raster != (at is not None):
+        raise SettingsError("A .tif file, and no other, needs an hour: --at 2024-02-01T17:00.")
+    opened = Study(study)
+    written = opened.export_geotiff(layer, at, output) if raster else opened.export(layer, output)
+    typer.echo(f"Wrote {written}.")
+
+
+@commands.command()
+def restyle(study: StudyFile) -> None:
+    """Rebuild the QGIS styles and project, as is needed after renaming the file."""
+    from roadgeo.io.draft import drafting
+    from roadgeo.io.store import Store
+    from roadgeo.study.publish import publish
+
+    with drafting(Store(study).path) as draft:
+        publish(draft)
+    typer.echo(f"Rebuilt the maps in {study}.")

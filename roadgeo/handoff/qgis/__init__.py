@@ -1,7 +1,5 @@
 """Styles, metadata and a project for QGIS, written without QGIS."""
 
-import sqlite3
+from roadgeo.handoff.qgis.dressing import dress
 
-
-def dress(db: sqlite3.Connection) -> None:
-    """Bring the maps in line with the study's layers, inside the caller's transaction."""
+__all__ = ["dress"]

@@ -1,0 +1,108 @@
+"""What a study holds, as plain SQL tells it: inside a commit there is no other way to ask."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from roadgeo.io.geopackage import connect, quote
+from roadgeo.io.store import Store
+from roadgeo.schema import LAYERS
+
+_CARRIERS = {"segment_id": "segments", "station": "stations"}
+_SHAPES = {"POINT": "point", "MULTIPOINT": "point", "POLYGON": "area", "MULTIPOLYGON": "area"}
+_TABLES = """
+SELECT c.table_name, i.stage, g.geometry_type_name, g.srs_id, c.min_x, c.min_y, c.max_x, c.max_y
+FROM roadgeo_items i JOIN gpkg_contents c ON c.table_name = i.name AND i.kind = 'layer'
+LEFT JOIN gpkg_geometry_columns g ON g.table_name = c.table_name ORDER BY c.table_name"""
+
+
+@dataclass(frozen=True)
+class Table:
+    """One of roadgeo's layers. `columns` gives each one's SQL type, without key and geometry."""
+
+    name: str
+    stage: str
+    columns: dict[str, str]
+    geometry: str | None
+    srs_id: int | None
+    extent: tuple[Any, ...]
+
+    @property
+    def title(self) -> str:
+        return LAYERS[self.name].title if self.name in LAYERS else self.name
+
+    @property
+    def shape(self) -> str:
+        return _SHAPES.get(self.geometry or "", "line")
+
+
+class Contents:
+    """The layers that roadgeo wrote, and the record of how it made them."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.tables = {
+            name: Table(name, stage, self._columns(name), geometry, srs_id, tuple(extent))
+            for name, stage, geometry, srs_id, *extent in db.execute(_TABLES).fetchall()
+        }
+        self.records: dict[str, dict[str, Any]] = self._document("stages") or {}
+        self.timezone: str = self._document("timezone") or "UTC"
+        self.title: str = self._document("title") or "Road study"
+
+    def carrier(self, table: Table) -> tuple[Table, str | None] | None:
+        """The layer that holds a table's geometry, and their common key if it is another one."""
+        if table.geometry:
+            return table, None
+        for key, name in _CARRIERS.items():
+            if key in table.columns and name in self.tables and self.tables[name].geometry:
+                return self.tables[name], key
+        return None
+
+    def rows(self, table: Table) -> int:
+        return int(self.db.execute(f"SELECT count(*) FROM {quote(table.name)}").fetchone()[0])
+
+    def times(self, table: Table, column: str = "time") -> list[str]:
+        """A column's distinct times as they are stored, by hopping along its index."""
+        first = f"SELECT min({quote(column)}) FROM {quote(table.name)}"
+        hops = (
+            f"WITH RECURSIVE hops(at) AS ({first} UNION ALL SELECT ({first} "
+            f"WHERE {quote(column)} > hops.at) FROM hops WHERE at NOT NULL) "
+            "SELECT at FROM hops WHERE at NOT NULL"
+        )
+        return [moment for (moment,) in self.db.execute(hops)]
+
+    def span(self, table: Table, column: str) -> tuple[str, str]:
+        ends = (
+            f"(SELECT {end}({quote(column)}) FROM {quote(table.name)})" for end in ("min", "max")
+        )
+        first, last = self.db.execute(f"SELECT {', '.join(ends)}").fetchone()
+        return first, last
+
+    def lineage(self, stage: str) -> dict[str, dict[str, Any]]:
+        """The records of a stage and of all that it builds on; of all stages for any other name."""
+        wanted = {stage} if stage in self.records else set(self.records)
+        for name in reversed(self.records):
+            if name in wanted:
+                wanted.update(self.records[name].get("uses", ()))
+        return {name: record for name, record in self.records.items() if name in wanted}
+
+    def credits(self, stage: str = "") -> list[str]:
+        lines = (line for each in self.lineage(stage).values() for line in each.get("credits", ()))
+        return list(dict.fromkeys(lines))
+
+    def _columns(self, table: str) -> dict[str, str]:
+        info = self.db.execute(f"PRAGMA main.table_info({quote(table)})")
+        return {row[1]: row[2].upper() for row in info if row[1] not in ("fid", "geom")}
+
+    def _document(self, key: str) -> Any:
+        row = self.db.execute("SELECT value FROM roadgeo_meta WHERE key = ?", (key,)).fetchone()
+        return row and json.loads(row[0])
+
+
+@contextmanager
+def contents_of(store: Store) -> Iterator[Contents]:
+    with closing(connect(store.path)) as db:
+        yield Contents(db)

@@ -1,0 +1,93 @@
+"""The report: one HTML file that works offline."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from roadgeo.handoff import listings
+from roadgeo.handoff.atlas import all_maps
+from roadgeo.handoff.contents import Contents, contents_of
+from roadgeo.handoff.outputs import replacing
+from roadgeo.handoff.pages import render
+from roadgeo.handoff.webmap import map_data
+from roadgeo.handoff.words import number
+from roadgeo.io.store import Store
+
+if TYPE_CHECKING:
+    from roadgeo.figures import Figure
+
+_INPUT_STAGES = ("roads", "weather", "crashes")
+_COUNTED = {
+    "segments": "road segments",
+    "crashes": "crash records",
+    "stations": "weather stations",
+    "observations": "station readings",
+    "closures": "advised closures",
+    "incidents": "traffic incidents",
+}
+
+
+def write_report(
+    store: Store, path: Path, figures: Mapping[str, Sequence[tuple[str, Figure]]]
+) -> None:
+    """Write the report, with each stage's figures under their captions."""
+    with replacing(store, path, (".html", ".htm")) as draft, contents_of(store) as contents:
+        maps = all_maps(contents)
+        stages = _stages(store, contents, figures)
+        page = render(
+            "report.html",
+            title=contents.title,
+            file_name=store.path.name,
+            timezone=contents.timezone,
+            totals=_totals(contents),
+            stages=stages,
+            results=[stage for stage in stages if stage["name"] not in _INPUT_STAGES],
+            inputs=[stage for stage in stages if stage["name"] in _INPUT_STAGES],
+            map_data=map_data(store, contents, maps) if maps else None,
+            sites=listings.listed(contents, listings.SITES),
+            rules=listings.listed(contents, listings.RULES),
+            set_aside=listings.set_aside(contents),
+            credits=contents.credits(),
+        )
+        draft.write_text(page, encoding="utf-8")
+
+
+def _totals(contents: Contents) -> list[tuple[str, str]]:
+    totals = [
+        (number(contents.rows(contents.tables[name])), words)
+        for name, words in _COUNTED.items()
+        if name in contents.tables
+    ]
+    if "segments" in contents.tables and "length_m" in contents.tables["segments"].columns:
+        (metres,) = contents.db.execute("SELECT total(length_m) FROM segments").fetchone()
+        totals.insert(0, (number(metres / 1000), "km of road"))
+    return totals
+
+
+def _stages(
+    store: Store, contents: Contents, figures: Mapping[str, Sequence[tuple[str, Figure]]]
+) -> list[dict[str, Any]]:
+    scores = (
+        dict(iter(store.read("metrics").groupby("stage"))) if "metrics" in contents.tables else {}
+    )
+    return [
+        record
+        | {
+            "name": name,
+            "scores": listings.scores(scores[name]) if name in scores else None,
+            "figures": [(caption, _png(figure)) for caption, figure in figures.get(name, ())],
+            "settings": json.dumps(record["settings"], indent=1, ensure_ascii=False),
+        }
+        for name, record in contents.records.items()
+    ]
+
+
+def _png(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return base64.b64encode(buffer.getvalue()).decode()
