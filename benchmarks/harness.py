@@ -1,5 +1,8 @@
 """Timing a job beside its peer."""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +26,8 @@ class Comparison:
     """The least `theirs / ours` that is aimed at."""
     check: str
     agrees: bool
+    peak_gb: float | None = None
+    """Our own peak memory, for a job that ran in a process of its own."""
 
 
 def timed(job: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
@@ -33,3 +38,27 @@ def timed(job: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = job()
         best = min(best, time.perf_counter() - began)
     return best, result
+
+
+@dataclass(frozen=True)
+class Process:
+    seconds: float
+    peak_gb: float
+    output: str
+
+
+def python(*arguments: object) -> Process:
+    """Run Python in a new process, so that its start and its imports count too."""
+    began = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command, output)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Process(time.perf_counter() - began, peak / 1e9, output)
+
+
+def roadgeo(*arguments: object) -> Process:
+    return python("-m", "roadgeo", *arguments)

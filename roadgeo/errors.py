@@ -15,6 +15,11 @@ class SettingsError(RoadgeoError):
 class InputError(RoadgeoError):
     """Input data is unreadable, ambiguous or too little for the job."""
 
+    def __init__(self, message: str, setting: str | None = None) -> None:
+        super().__init__(message)
+        self.setting = setting
+        """The key that would settle an ambiguity, if one would."""
+
 
 class StudyError(RoadgeoError):
     """A study file cannot be opened or written, or lacks what was asked of it."""

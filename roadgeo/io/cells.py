@@ -71,10 +71,11 @@ class Cells:
             self.stop(bad, f"is not {what}, nor are most others. {advice}")
         self.set_aside(bad, f"not {what}")
 
-    def stop(self, example: Any, problem: str) -> NoReturn:
+    def stop(self, example: Any, problem: str, setting: str | None = None) -> NoReturn:
         at = int(np.argmax(example))
         value = as_text(self.values.iloc[[at]]).iloc[0]
         raise InputError(
             f"{self.sheet.name}, column {self.header!r}, line {self.values.index[at]}: "
-            f"{str(value)[:60]!r} {problem}"
+            f"{str(value)[:60]!r} {problem}",
+            setting,
         )

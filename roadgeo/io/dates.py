@@ -168,6 +168,7 @@ def _order_day_and_month(cells: Cells, parts: pd.DataFrame, rows: np.ndarray) ->
                 unsure.to_numpy()[rows],
                 "could have the day or the month first. Say which with "
                 'time_format = "day-first" or "month-first".',
+                "time_format",
             )
         order = _ORDERS[month_first > day_first]
     day, month = (first, second) if order == "day-first" else (second, first)

@@ -97,5 +97,5 @@ def _check_degrees(cells: Cells, x: pd.Series, y: pd.Series) -> pd.Series:
                 "comes with a latitude beyond 90: longitude and latitude look swapped. "
                 "Put them right in the file, or with columns = { lon = ..., lat = ... }.",
             )
-        cells.stop(beyond, f"is not in degrees. {_CRS_ADVICE}")
+        cells.stop(beyond, f"is not in degrees. {_CRS_ADVICE}", "crs")
     return beyond

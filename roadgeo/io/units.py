@@ -14,6 +14,7 @@ _SPELLINGS = {
     "km/h": ("kmh", "kph", "km/h", "km/hr"),
     "knot": ("kt", "kts", "kn"),
     "m/s": ("mps", "m s-1"),
+    "kJ/m**2": ("kj/m²", "kj/m2", "kj/m\ufffd"),
     "percent": ("%", "pct"),
     "degree": ("°", "deg"),
 }

@@ -2,9 +2,10 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
 from datetime import date, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import PrivateAttr, model_validator
 
@@ -17,6 +18,9 @@ from roadgeo.study.settings.roads import Roads
 from roadgeo.study.settings.traffic import Traffic
 from roadgeo.study.settings.weather import Kriging, Weather
 from roadgeo.study.settings.winter import Closure, Friction, Surface
+
+UNKNOWN = "UNKNOWN"
+"""What `roadgeo init` writes for a value that only the user can give."""
 
 _NEEDS = {
     "kriging": "weather",
@@ -100,6 +104,20 @@ def load_settings(path: str | os.PathLike[str]) -> Settings:
         raise SettingsError(f"Cannot read {file}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise SettingsError(f"{file} is not valid TOML in UTF-8: {error}.") from None
+    if unknown := list(_unknown_keys(given)):
+        raise SettingsError(f"{file.name}: replace {UNKNOWN} in {', '.join(unknown)}.")
     settings = Settings.parse(given, folder=file.absolute().parent, origin=file.name)
     settings._folder = file.absolute().parent
     return settings
+
+
+def _unknown_keys(value: Any, place: str = "") -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _unknown_keys(item, place)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in ("where", "missing"):  # There it may be a word of the user's own files.
+                yield from _unknown_keys(item, f"{place}.{key}" if place else key)
+    elif value == UNKNOWN:
+        yield place
