@@ -1,11 +1,46 @@
 """The `[weather]` and `[kriging]` sections."""
 
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from roadgeo.errors import SettingsError
 from roadgeo.io.source import Section, Source
+
+Method = Literal["auto", "drift", "ordinary", "ebk", "gwr", "idw", "nearest"]
 
 
 class Weather(Source):
-    """Station readings."""
+    """Station readings. Its `format` may be `isd`, `isd-lite`, `lcd`, `ghcnh`, `asos`, `eccc` or
+    `open-meteo`."""
+
+    stations: Source | None = None
+    """A table of `station`, `lon`, `lat` and `elevation_m`, where the readings lack them."""
+    lon: Annotated[float, Field(ge=-180, le=180)] | None = None
+    """The longitude of a lone station, in place of a `stations` table."""
+    lat: Annotated[float, Field(ge=-90, le=90)] | None = None
+    """Its latitude."""
+    elevation_m: Annotated[float, Field(ge=-450, le=9000)] | None = None
+    """Its elevation."""
+    precipitation: Literal["hour", "step", "total"] = "hour"
+    """What a precipitation reading covers: the `hour` up to its time, the `step` since the
+    station's previous reading, or a running `total`."""
+    clean: bool = True
+    """Set aside spikes, stuck sensors and readings far from their neighbours'. Impossible values
+    are set aside in any case."""
+
+    @model_validator(mode="after")
+    def _whole_position(self) -> Self:
+        if (self.lon is None) != (self.lat is None):
+            raise SettingsError("`lon` and `lat` go together.")
+        return self
 
 
 class Kriging(Section):
     """How readings are spread to segments."""
+
+    method: Method | dict[str, Method] = "auto"
+    """For all variables, or a table with one for each. `auto` chooses by leaving stations out."""
+    drift: list[str] = Field(default_factory=list)
+    """Numeric segment columns that explain the weather, beside elevation. A station takes its
+    value from the `stations` table, or else from the nearest segment."""

@@ -1,0 +1,127 @@
+"""The interpolation of station weather: fitted, scored, and applied to segments."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.errors import SettingsError, suggest
+from roadgeo.io.moments import to_utc
+from roadgeo.schema import INPUTS
+from roadgeo.study.blocks import Block, Grids, Part
+from roadgeo.study.settings.weather import Kriging
+from roadgeo.study.stages.weather import HOURLY_READINGS, nearest_segments
+from roadgeo.weather.field import WeatherField
+from roadgeo.weather.interpolation import Interpolation
+from roadgeo.weather.points import numbers
+from roadgeo.weather.readings import Readings
+from roadgeo.weather.sun import glare, sun_position
+
+if TYPE_CHECKING:
+    from roadgeo.io.source import Source
+    from roadgeo.io.store import Store
+    from roadgeo.study.context import Context
+
+_MODEL, _DRIFTS = "kriging", "station_drift"
+
+
+def run(context: Context, inputs: None) -> None:
+    section, store = context.settings.kriging or Kriging(), context.store
+    if drift := [name for name in section.drift if name != "elevation_m"]:
+        store.write_model(_DRIFTS, drift_values(store, store.read("stations"), drift))
+    readings = earlier = later = _stored_readings(store)
+    if (held_out := context.settings.held_out_from) is not None:
+        cut = to_utc(held_out, context.settings.clock)
+        earlier, later = readings.between(None, cut), readings.between(cut, None)
+    fitted = Interpolation(section.method, drift, context.settings.seed).fit(earlier)
+    store.write_model(_MODEL, fitted)
+    _report(context, fitted, fitted.cross_validate(later if later.values else earlier))
+
+
+def model(store: Store) -> Interpolation:
+    return store.model(_MODEL, Interpolation)
+
+
+def weather_field(store: Store, forecast: Source | None = None) -> WeatherField | None:
+    """The study's weather, if it has any. A forecast takes over in the hours that it covers."""
+    if not store.has_model(_MODEL):
+        return None
+    return WeatherField(model(store), [_stored_readings(store)])
+
+
+class Sky(Part):
+    """The sun, its glare in each direction of travel, and how far the nearest station is."""
+
+    def __call__(self, block: Block) -> Grids:
+        segments = block.segments
+        lon, lat, heading = (numbers(segments, name) for name in ("lon", "lat", "orientation_deg"))
+        azimuth, elevation = sun_position(block.times.to_numpy("datetime64[us]")[:, None], lon, lat)
+        columns = {
+            "sun_azimuth_deg": azimuth,
+            "sun_elevation_deg": elevation,
+            "glare_forward": glare(azimuth, elevation, heading),
+            "glare_backward": glare(azimuth, elevation, heading + 180)
+            * ~segments["oneway"].to_numpy(bool),
+        }
+        if block.weather_field is not None:
+            columns["dist_station_m"] = block.weather_field.station_distance(segments, block.times)
+        return columns
+
+
+def hourly(store: Store) -> Part:
+    return Sky()
+
+
+def drift_values(store: Store, stations: pd.DataFrame, drift: list[str]) -> pd.DataFrame:
+    """The stations' drift columns: their own, or else those of the nearest segment."""
+    values = pd.DataFrame({name: numbers(stations, name) for name in drift}, stations.index)
+    if "segments" in store.layers():
+        known = store.read("segments", geometry=False).select_dtypes("number").columns
+        for name in drift:
+            if name not in known:
+                raise SettingsError(
+                    f"kriging.drift: the segments have no number {name!r}. {suggest(name, known)}"
+                )
+        values = values.fillna(nearest_segments(store, stations.geometry, drift).astype(float))
+    return values.assign(station=stations["station"])
+
+
+def _stored_readings(store: Store) -> Readings:
+    readings = store.model(HOURLY_READINGS, Readings)
+    if not store.has_model(_DRIFTS):
+        return readings
+    return replace(
+        readings, stations=readings.stations.merge(store.model(_DRIFTS, pd.DataFrame), on="station")
+    )
+
+
+def _report(context: Context, fitted: Interpolation, scores: pd.DataFrame) -> None:
+    for variable, method, metric, value in scores.itertuples(index=False):
+        context.score(method, metric, value, variable=variable)
+    if scores.empty:
+        context.note("No two stations report the same variable at once, so nothing can be scored.")
+        return
+    errors = scores[scores["metric"].isin(["rmse", "error_rate"])].set_index(
+        ["variable", "method"]
+    )["value"]
+    chosen = {
+        name: rule.method for name, rule in fitted.rules_.items() if (name, rule.method) in errors
+    }
+    listing = "; ".join(
+        f"{name} {errors[name, method]:.3g} ({method})" for name, method in chosen.items()
+    )
+    context.note(
+        f"Error at a station left out (RMSE, or share wrong), and the method used: {listing}."
+    )
+    for name, method in list(chosen.items())[:1]:
+        measure = f"{INPUTS[name].label} error at a station left out"
+        context.verdict(
+            measure,
+            errors[name, method],
+            "inverse distance",
+            errors.get((name, "idw"), np.nan),
+            higher=False,
+        )

@@ -1,0 +1,202 @@
+"""Finding readings that are possible in themselves, but that a faulty sensor must have made.
+
+Each check looks only at earlier and simultaneous readings, except that a spike is known by its
+end, at most three hours later. The limits are wide: a fault left in does less harm than a storm
+taken out.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from roadgeo.weather.hourly import in_order
+from roadgeo.weather.points import numbers, positions
+
+_SPIKE_HOURS = 3
+_SPIKES = {
+    "temperature_c": 12.0,
+    "dew_point_c": 18.0,
+    "surface_temperature_c": 18.0,
+    "wind_speed_ms": 22.0,
+    "wind_gust_ms": 40.0,
+    "snow_depth_cm": 25.0,
+}
+_APART = {"temperature_c": 16.0, "dew_point_c": 20.0, "surface_temperature_c": 25.0}
+_BUDDIES, _FEWEST_BUDDIES, _BUDDY_KM = 8, 3, 100.0
+
+
+def _temperature_patience(celsius: np.ndarray) -> np.ndarray:
+    """A thermometer that gives whole degrees, or lies in melting snow, rests for longer."""
+    whole = [np.abs(each - np.round(each)) < 0.01 for each in (celsius, celsius * 1.8)]
+    return np.where(np.abs(celsius) <= 1, 48, np.where(whole[0] | whole[1], 24, 12))
+
+
+# Hours for which a true reading can stay exactly the same. Calm, dry, saturated and dark can last.
+_PATIENCE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "temperature_c": _temperature_patience,
+    "surface_temperature_c": _temperature_patience,
+    "dew_point_c": lambda celsius: 1.5 * _temperature_patience(celsius),
+    "humidity_pct": lambda percent: np.where(percent >= 85, np.inf, 24),
+    "wind_speed_ms": lambda speed: np.where(speed <= 1, np.inf, 18),
+    "wind_gust_ms": lambda speed: np.where(speed <= 1, np.inf, 18),
+    "wind_direction_deg": lambda degrees: np.where(degrees % 22.5 == 0, np.inf, 48),
+    "precipitation_mm": lambda amount: np.where(amount < 0.3, np.inf, 24),
+    "radiation_wm2": lambda power: np.where(power < 20, np.inf, 24),
+}
+
+
+@dataclass(frozen=True)
+class _Series:
+    """One variable's readings, by station and then by time."""
+
+    name: str
+    station: np.ndarray
+    hours: np.ndarray
+    values: np.ndarray
+    air_c: np.ndarray
+
+    def take(self, kept: np.ndarray) -> "_Series":
+        return _Series(
+            self.name, *(each[kept] for each in (self.station, self.hours, self.values, self.air_c))
+        )
+
+    def trailing(self, values: np.ndarray, window: str, statistic: str, fewest: int) -> np.ndarray:
+        """A statistic of each station's values in the window before each reading."""
+        series = pd.Series(values, pd.to_datetime((self.hours * 3600).astype(np.int64), unit="s"))
+        rolling = series.groupby(self.station).rolling(window, min_periods=fewest, closed="left")
+        return np.asarray(rolling.agg(statistic))
+
+
+def clean(
+    observations: pd.DataFrame, stations: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The observations with faults made null, and the faults.
+
+    The faults have `station`, `time`, `column`, `value` and `reason`. With `stations` (`station`,
+    `lon`, `lat` and perhaps `elevation_m`), readings are also compared with their neighbours'.
+    """
+    rows = in_order(observations)
+    station, ids = pd.factorize(rows["station"])
+    hours = rows["time"].to_numpy("datetime64[s]").astype(float) / 3600
+    sites = None if stations is None else pd.DataFrame(stations).set_index("station").reindex(ids)
+    faults = [rows[["station", "time"]].head(0).assign(column="", value=0.0, reason="")]
+    for name in [name for name in _PATIENCE | _SPIKES if name in rows]:
+        values = numbers(rows, name).copy()
+        known = np.flatnonzero(~np.isnan(values))
+        series = _Series(name, station, hours, values, numbers(rows, "temperature_c")).take(known)
+        for reason, check in _checks(name, sites):
+            if len(known) and (bad := check(series)).any():
+                found = rows[["station", "time"]].iloc[known[bad]]
+                faults.append(found.assign(column=name, value=values[known[bad]], reason=reason))
+                values[known[bad]] = np.nan
+                known, series = known[~bad], series.take(~bad)
+        rows[name] = values
+    return rows, pd.concat(faults, ignore_index=True)
+
+
+def _checks(
+    name: str, sites: pd.DataFrame | None
+) -> Iterator[tuple[str, Callable[[_Series], np.ndarray]]]:
+    if name in _SPIKES:
+        yield "in a spike", _spikes
+    if name in _PATIENCE:
+        yield "from a stuck sensor", _stuck
+    if name in _APART and sites is not None:
+        yield "far from all neighbours", lambda series: _apart(series, sites)
+    if name == "precipitation_mm":
+        yield "too heavy for the cold", _dumps
+    if name == "dew_point_c":
+        yield "above the air temperature", lambda series: series.values > series.air_c + 3
+    if name == "surface_temperature_c":
+        yield "far from the air temperature", lambda s: np.abs(s.values - s.air_c - 10) > 35
+    if name == "snow_depth_cm":
+        yield "not a believable snow depth", _false_snow
+
+
+def _spikes(series: _Series) -> np.ndarray:
+    """Readings between a jump and the jump back. A front or a chinook jumps and stays."""
+    values, hours, limit = series.values, series.hours, _SPIKES[series.name]
+    joined = (np.diff(series.station) == 0) & (np.diff(hours) <= 2)
+    jumps = np.flatnonzero(joined & (np.abs(np.diff(values)) > limit))
+    bad = np.zeros(len(values), dtype=bool)
+    for at, before in enumerate(jumps):
+        if bad[before] or (series.name.startswith("wind") and values[before + 1] < values[before]):
+            continue
+        for last in jumps[at + 1 :]:
+            if (
+                series.station[last] != series.station[before]
+                or hours[last + 1] - hours[before + 1] > _SPIKE_HOURS
+            ):
+                break
+            if abs(values[last + 1] - values[before]) < limit:
+                bad[before + 1 : last + 1] = True
+                break
+    return bad
+
+
+def _stuck(series: _Series) -> np.ndarray:
+    """A value from the moment that it has lasted too long, unless most other stations rest too."""
+    position = np.arange(len(series.values))
+    first = np.diff(series.station, prepend=-1) != 0
+    fresh = first | (np.diff(series.values, prepend=np.nan) != 0)
+    began = np.maximum.accumulate(position * fresh)
+    stuck = position - began >= 8
+    lasted = series.hours[stuck] - series.hours[began[stuck]]
+    stuck[stuck] = lasted >= _PATIENCE[series.name](series.values[stuck])
+    if not stuck.any():
+        return stuck
+    slot = pd.factorize(np.ceil(series.hours))[0]
+    once = first | (np.diff(slot, prepend=-1) != 0)
+    others = np.bincount(slot, once)[slot] - 1
+    resting = np.bincount(slot, once & stuck)[slot] - 1
+    changes = np.cumsum(fresh)
+    has_moved = changes - changes[np.maximum.accumulate(position * first)] >= 10
+    return stuck & np.where(others > 0, resting <= others / 2 - 0.25, has_moved)
+
+
+def _apart(series: _Series, sites: pd.DataFrame) -> np.ndarray:
+    """Readings far outside all that the neighbours report, under a usual lapse or an inversion."""
+    placed = np.flatnonzero(
+        sites["lon"].notna().to_numpy() & np.isin(np.arange(len(sites)), series.station)
+    )
+    bad = np.zeros(len(series.values), dtype=bool)
+    if len(placed) <= _FEWEST_BUDDIES:
+        return bad
+    where, height = positions(sites.iloc[placed]), numbers(sites, "elevation_m") / 1000
+    nearest = KDTree(where).query(where, _BUDDIES + 1, distance_upper_bound=_BUDDY_KM)[1]
+    slot, slots = pd.factorize(np.ceil(series.hours))
+    starts = np.searchsorted(series.station, np.arange(len(sites) + 1))
+    table = np.full((len(sites), len(slots)), np.nan, dtype=np.float32)
+    table[series.station, slot] = series.values
+    for own, near in zip(placed, nearest, strict=True):
+        buddies = np.setdiff1d(placed[near[near < len(placed)]], [own])
+        if len(buddies) < _FEWEST_BUDDIES:
+            continue
+        rows = slice(starts[own], starts[own + 1])
+        theirs = table[buddies][:, slot[rows]]
+        leeway = (
+            8 * np.abs(np.nan_to_num(height[buddies] - height[own]))[:, None] + _APART[series.name]
+        )
+        # One neighbour within reach clears a reading, unless six others outvote it.
+        heard = (~np.isnan(theirs)).sum(axis=0)
+        agree = (np.abs(theirs - series.values[rows]) <= leeway).sum(axis=0)
+        bad[rows] = (heard >= _FEWEST_BUDDIES) & (agree <= (heard > 6))
+    return bad
+
+
+def _dumps(series: _Series) -> np.ndarray:
+    """More water than air so cold can give in an hour: a plug of snow fell into the gauge."""
+    return series.values > 15 * np.exp(0.1 * np.clip(series.air_c, -7, None))
+
+
+def _false_snow(series: _Series) -> np.ndarray:
+    """Depths far from the last day's, or after a warm month, when grass fools the sensor."""
+    if not series.values.any():
+        return np.zeros(len(series.values), dtype=bool)
+    leap = np.abs(series.values - series.trailing(series.values, "24h", "median", 6)) > 100
+    warm = series.trailing(series.air_c, "30D", "mean", 240) > 12
+    thawed = np.fmin(series.air_c, series.trailing(series.air_c, "7D", "min", 24)) > 3
+    return leap | (warm & thawed & (series.values > 0))

@@ -1,0 +1,80 @@
+"""Readings at their own times, put on the hour."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+HOUR = pd.Timedelta(hours=1)
+_LATE = pd.Timedelta(minutes=10)
+_HOURLY_STEP = pd.Timedelta(minutes=50)
+
+
+def to_hourly(observations: pd.DataFrame) -> pd.DataFrame:
+    """One row for each station and hour, with each column's last reading in the hour up to `time`.
+
+    `precipitation_mm` is already the total of the hour before its reading, so it is never summed.
+    No row uses a later reading, with one exception: at a station that reports hourly or less often,
+    a report up to ten minutes past the hour counts for that hour.
+    """
+    rows = observations.drop(columns="geometry", errors="ignore")
+    rows = in_order(rows[rows["time"].notna()])
+    hour = rows["time"].dt.floor("h")
+    if (past := rows["time"] > hour).any():
+        late = (rows["time"] - hour <= _LATE) & (usual_step(rows) >= _HOURLY_STEP)
+        hour = hour.mask(past & ~late, hour + HOUR)
+    rows = rows.assign(time=hour)[["station", "time", *rows.columns.drop(["station", "time"])]]
+    if not repeats(rows).any():
+        return rows
+    return rows.groupby(["station", "time"], sort=False, observed=True, as_index=False).last()
+
+
+def in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows by station, then time, on a new index."""
+    station = pd.factorize(rows["station"], sort=True)[0]
+    order = np.lexsort((rows["time"].to_numpy("datetime64[us]"), station))
+    return pd.DataFrame(rows).take(order).reset_index(drop=True)
+
+
+def repeats(rows: pd.DataFrame) -> pd.Series:
+    """Which ordered rows have the station and time of the row before."""
+    return (rows["time"] == rows["time"].shift()) & (rows["station"] == rows["station"].shift())
+
+
+def usual_step(rows: pd.DataFrame) -> pd.Series:
+    """For each ordered row, the median time between its station's readings."""
+    steps = rows.groupby("station", observed=True)["time"].diff()
+    return steps.groupby(rows["station"], observed=True).transform("median")
+
+
+def hourly_totals(rows: pd.DataFrame, given: Literal["step", "total"]) -> pd.Series:
+    """Ordered rows' precipitation in the hour up to each, from amounts given another way.
+
+    A `"step"` amount fell since the station's previous reading. A `"total"` is a running sum, which
+    may be reset. Rain over more than an hour is shared evenly, and only its last hour is kept.
+    """
+    totals = pd.Series(np.nan, index=rows.index)
+    for _, own in rows[rows["precipitation_mm"].notna()].groupby("station", observed=True):
+        hours = ((own["time"] - own["time"].iloc[0]) / HOUR).to_numpy()
+        amounts = own["precipitation_mm"].to_numpy()
+        step = np.median(np.diff(hours)) if len(own) > 1 else 1.0
+        if given == "total":
+            peak = _peaks(amounts)
+            rise = np.diff(peak, prepend=peak[0])
+            fallen = np.cumsum(np.where(rise < 0, peak, rise))
+            before = np.interp(hours - 1, hours, fallen, left=np.nan)
+        else:
+            fallen = np.cumsum(amounts)
+            # After a gap, an amount covers one usual step: the rest of the gap is unknown.
+            began = np.maximum(hours - 1.5 * step, np.r_[-step, hours[:-1]])
+            began = np.where(hours - began >= 1.5 * step - 1e-9, hours - step, began)
+            knots = np.c_[began, hours].ravel(), np.c_[fallen - amounts, fallen].ravel()
+            before = np.interp(hours - 1, *knots)
+        totals[own.index] = np.round(fallen - before, 4)
+    return totals
+
+
+def _peaks(totals: np.ndarray) -> np.ndarray:
+    """The highest total since the last reset. Smaller dips are a weighing gauge's noise."""
+    resets = np.cumsum(totals < np.r_[0, totals[:-1]] / 2)
+    return pd.Series(totals).groupby(resets).cummax().to_numpy()

@@ -1,0 +1,20 @@
+"""Dew point and relative humidity, each from the other, by Magnus's formula over water."""
+
+from typing import Any
+
+import numpy as np
+
+_A, _B = 17.625, 243.04
+
+
+def humidity_pct(temperature_c: Any, dew_point_c: Any) -> Any:
+    return np.minimum(100 * np.exp(_exponent(dew_point_c) - _exponent(temperature_c)), 100)
+
+
+def dew_point_c(temperature_c: Any, humidity_pct: Any) -> Any:
+    exponent = np.log(np.maximum(humidity_pct, 0.5) / 100) + _exponent(temperature_c)
+    return _B * exponent / (_A - exponent)
+
+
+def _exponent(celsius: Any) -> Any:
+    return _A * celsius / (_B + celsius)

@@ -1,0 +1,215 @@
+"""The ways to estimate a value between stations.
+
+Each takes the stations' points and their values as (channels, hours, stations), with NaN for a
+missing reading, and estimates every channel with the same weights.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from roadgeo.weather.covariance import Covariance
+from roadgeo.weather.points import HEIGHT, squared_distances
+from roadgeo.weather.system import System
+
+Estimate = tuple[np.ndarray, np.ndarray]
+"""Means with a leading axis of channels, and the variance of the first channel."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Every hour at every point, or, given `hours`, one hour at each."""
+
+    points: np.ndarray
+    hours: np.ndarray | None = None
+
+    def dot(self, by_hour: np.ndarray, by_point: np.ndarray) -> np.ndarray:
+        """Sum over the last axis of (..., hours, n) and the first of (n, points)."""
+        if self.hours is None:
+            return by_hour @ by_point
+        return np.einsum("...pn,np->...p", by_hour[..., self.hours, :], by_point)
+
+    def each(self, by_hour: np.ndarray) -> np.ndarray:
+        """Values on a last axis of hours, shaped to broadcast against the result."""
+        return by_hour[..., None] if self.hours is None else by_hour[..., self.hours]
+
+
+class Kriged:
+    """Kriging with one covariance.
+
+    `level` is each hour's mean over a wider network, less the usual lapse. A neighbourhood falls
+    back on it when its own stations are silent.
+    """
+
+    def __init__(
+        self,
+        covariance: Covariance,
+        stations: np.ndarray,
+        values: np.ndarray,
+        level: np.ndarray | None = None,
+    ) -> None:
+        self.covariance, self.stations, self.values = covariance, stations, values
+        anomalies = values - covariance.lapse * stations[HEIGHT].astype(float)
+        precision = 0.0 if level is None else 0.25 / covariance.regional
+        level = np.nanmean(anomalies, axis=2) if level is None else level
+        ones = np.ones((stations.shape[1], 1))
+        self.system = System(
+            covariance.among(stations), ones, anomalies - level[..., None], precision
+        )
+        self._terms = covariance.terms(stations)
+        dual = self.system.dual
+        self._coefficients = np.dstack(
+            [dual, dual[..., :-1] @ self._terms.T, np.full_like(level, covariance.lapse)]
+        )
+        self._coefficients[..., len(ones)] += level
+
+    def mean(self, wanted: Wanted) -> np.ndarray:
+        return wanted.dot(self._coefficients, self._basis(wanted.points))
+
+    def estimate(self, points: np.ndarray) -> Estimate:
+        basis, size = self._basis(points), self.system.size
+        mean, terms = self._coefficients @ basis, basis[size + 1 : -1]
+        basis[:size] += np.dot(self._terms.T, terms)
+        sill = self.covariance.own(points) + (terms**2).sum(axis=0)
+        variance = self.system.variance(basis[: size + 1], sill)
+        variance *= self.covariance.scale(self.system.misfit, self.system.freedom)[:, None]
+        return mean, variance
+
+    def left_out(self) -> Estimate:
+        """The estimate at each station and hour from the other stations."""
+        variance = self.system.left_out_variance
+        scale = self.covariance.scale(self._misfit_without(), self.system.freedom[:, None] - 1)
+        return self.values - self.system.dual[..., :-1] * variance, variance * scale
+
+    def surprise(self) -> np.ndarray:
+        system = self.system
+        return self.covariance.surprise(system.log_determinant, system.misfit, system.freedom)
+
+    def surprise_without(self) -> np.ndarray:
+        """Shape (hours, stations): of each hour's readings, less that station's."""
+        system = self.system
+        determinant = system.log_determinant[:, None] - np.log(system.left_out_variance)
+        count = np.maximum(system.freedom[:, None] - 1, 0)
+        return self.covariance.surprise(determinant, self._misfit_without(), count)
+
+    def _misfit_without(self) -> np.ndarray:
+        own = self.system.dual[0, :, :-1] ** 2 * self.system.left_out_variance
+        return np.maximum(self.system.misfit[:, None] - own, 0)
+
+    def _basis(self, points: np.ndarray) -> np.ndarray:
+        parts = self.covariance.between(self.stations, points), np.ones(points.shape[1])
+        return np.vstack([*parts, self.covariance.terms(points), points[HEIGHT]])
+
+
+class Mixture:
+    """Kriging with several covariances, each weighted by how well it explains the hour.
+
+    The variance is the members' mean variance plus the spread of their means.
+    """
+
+    def __init__(self, members: Sequence[Kriged]) -> None:
+        self.members = members
+        self._weights = softmax([-member.surprise() for member in members], axis=0)
+
+    def mean(self, wanted: Wanted) -> np.ndarray:
+        pairs = zip(self._weights, self.members, strict=True)
+        return np.asarray(
+            sum(wanted.each(weight) * member.mean(wanted) for weight, member in pairs)
+        )
+
+    def estimate(self, points: np.ndarray) -> Estimate:
+        return _mix([member.estimate(points) for member in self.members], self._weights[..., None])
+
+    def left_out(self) -> Estimate:
+        weights = softmax([-member.surprise_without() for member in self.members], axis=0)
+        return _mix([member.left_out() for member in self.members], weights)
+
+
+def _mix(estimates: Sequence[Estimate], weights: np.ndarray) -> Estimate:
+    pairs = list(zip(weights, estimates, strict=True))
+    mean = np.asarray(sum(weight * own for weight, (own, _) in pairs))
+    variance = sum(weight * (spread + (own[0] - mean[0]) ** 2) for weight, (own, spread) in pairs)
+    return mean, np.asarray(variance)
+
+
+class InverseDistance:
+    """A mean weighted by inverse squared distance.
+
+    It has no variance of its own and borrows that of `kriged`, which also stands in when a
+    neighbourhood is silent.
+    """
+
+    def __init__(self, kriged: Kriged) -> None:
+        self.kriged, self.stations = kriged, kriged.stations
+        self._present = (~kriged.system.absent).astype(float)
+        self._known = np.nan_to_num(kriged.values)
+
+    def mean(self, wanted: Wanted) -> np.ndarray:
+        mean = self._from(squared_distances(self.stations, wanted.points).astype(float), wanted)
+        if self._present.any(axis=1).all():
+            return mean
+        return np.where(np.isnan(mean), self.kriged.mean(wanted), mean)
+
+    def estimate(self, points: np.ndarray) -> Estimate:
+        return self.mean(Wanted(points)), self.kriged.estimate(points)[1]
+
+    def left_out(self) -> Estimate:
+        squared = squared_distances(self.stations, self.stations).astype(float)
+        np.fill_diagonal(squared, np.inf)
+        return self._from(squared, Wanted(self.stations)), self.kriged.left_out()[1]
+
+    def _from(self, squared: np.ndarray, wanted: Wanted) -> np.ndarray:
+        weights = 1 / (squared + 1e-8)
+        return wanted.dot(self._known, weights) / self._total(weights, wanted)
+
+    def _total(self, weights: np.ndarray, wanted: Wanted) -> np.ndarray:
+        total = wanted.dot(self._present, weights)
+        return np.where(total > 0, total, np.nan)
+
+
+class Nearest(InverseDistance):
+    """The reading of the nearest station that has one."""
+
+    def _from(self, squared: np.ndarray, wanted: Wanted) -> np.ndarray:
+        values, places = self.kriged.values, np.arange(squared.shape[1])
+        hours, places = np.broadcast_arrays(wanted.each(np.arange(values.shape[1])), places)
+        mean = np.full((len(values), *hours.shape), np.nan)
+        for nearest in np.argsort(squared, axis=0, kind="stable"):
+            empty = np.isnan(mean[0]) & np.isfinite(squared[nearest, np.arange(len(nearest))])
+            if not empty.any():
+                break
+            mean[:, empty] = values[:, hours[empty], nearest[places[empty]]]
+        return mean
+
+
+class Regression(InverseDistance):
+    """Geographically weighted regression on elevation.
+
+    The kernel is Cauchy's, squared, as wide as the distance to the fourth nearest station.
+    A ridge holds the slope near the usual lapse where stations differ little in height.
+    """
+
+    _RIDGE_KM = 0.1
+
+    def _from(self, squared: np.ndarray, wanted: Wanted) -> np.ndarray:
+        ranked = np.sort(np.where(np.isfinite(squared), squared, 0), axis=0)
+        own = np.isinf(squared).any()
+        weights = 1 / (1 + squared / (ranked[min(3 + own, len(ranked) - 1)] + 1e-8)) ** 2
+        height, total = self.stations[HEIGHT].astype(float), self._total(weights, wanted)
+        z, zz, y, zy = (
+            wanted.dot(by_hour, weights) / total
+            for by_hour in (
+                self._present * height,
+                self._present * height**2,
+                self._known,
+                self._known * height,
+            )
+        )
+        ridge = self._RIDGE_KM**2
+        slope = (zy - z * y + ridge * self.kriged.covariance.lapse) / (zz - z * z + ridge)
+        return y + slope * (wanted.points[HEIGHT] - z)
+
+
+Method = Kriged | Mixture | InverseDistance

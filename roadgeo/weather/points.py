@@ -1,0 +1,108 @@
+"""Places as the interpolation sees them.
+
+Points are the columns of a float32 array. Its rows are the position in km from the Earth's centre
+(so no projection distorts a wide network), the elevation in km, the variance of an elevation that
+had to be guessed, and any further drift columns in standard deviations.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from roadgeo.errors import InputError
+
+POSITION, HEIGHT, DOUBT, DRIFTS = slice(0, 3), 3, 4, slice(5, None)
+EARTH_KM = 6371.0088
+_SAME_PLACE_KM = 0.02
+_ALL_AT_ONCE = 128
+_CELL, _NEIGHBOURS = 16, 24
+
+
+def positions(places: pd.DataFrame) -> np.ndarray:
+    """Shape (places, 3): km from the Earth's centre."""
+    lon, lat = (np.radians(numbers(places, name)) for name in ("lon", "lat"))
+    if not np.isfinite(lon + lat).all():
+        raise InputError("Every station and place needs a `lon` and a `lat`.")
+    return EARTH_KM * np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
+
+
+def numbers(table: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats, all NaN if it is absent."""
+    if name not in table:
+        return np.full(len(table), np.nan)
+    return table[name].to_numpy(float, na_value=np.nan)
+
+
+def to_points(
+    places: pd.DataFrame, stations: pd.DataFrame, drifts: Mapping[str, tuple[float, float]]
+) -> np.ndarray:
+    """Points for places. `drifts` has each drift column's mean and standard deviation.
+
+    A missing elevation is taken from the stations around. If none has one, all points are level.
+    """
+    where, height = positions(places), numbers(places, "elevation_m") / 1000
+    doubt = np.zeros(len(places))
+    known = stations[np.isfinite(numbers(stations, "elevation_m"))]
+    if known.empty:
+        height = np.zeros(len(places))
+    elif (unknown := ~np.isfinite(height)).any():
+        ranks = range(1, min(len(known), 6) + 1)
+        distance, nearest = KDTree(positions(known)).query(where[unknown], list(ranks))
+        around = numbers(known, "elevation_m")[nearest] / 1000
+        weights = 1 / (distance + 0.01) ** 2
+        height[unknown] = np.average(around, axis=1, weights=weights)
+        doubt[unknown] = np.average((around - height[unknown, None]) ** 2, axis=1, weights=weights)
+    extra = [np.nan_to_num((numbers(places, n) - mean) / sd) for n, (mean, sd) in drifts.items()]
+    return np.array([*where.T, height, doubt, *extra], dtype=np.float32)
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Shape (a, b), in km²."""
+    total = np.zeros((a.shape[1], b.shape[1]), dtype=b.dtype)
+    for here, there in zip(a[POSITION], b[POSITION], strict=True):
+        step = here[:, None] - there
+        step *= step
+        total += step
+    return total
+
+
+def shared_sites(points: np.ndarray) -> np.ndarray:
+    """A label for each point, the same for those that stand together."""
+    tree = KDTree(points[: HEIGHT + 1].T)
+    return np.asarray(connected_components(tree.sparse_distance_matrix(tree, _SAME_PLACE_KM))[1])
+
+
+class Neighbourhoods:
+    """Which stations inform which places: all of them, unless there are very many.
+
+    Then the stations are cut into cells. A place belongs to its nearest station's cell, which draws
+    on the nearest neighbours of all its members. The cut depends on the stations alone.
+    """
+
+    def __init__(self, stations: np.ndarray) -> None:
+        count = stations.shape[1]
+        self.stations = [np.arange(count)]
+        self._cell = np.zeros(count, dtype=int)
+        if count > _ALL_AT_ONCE:
+            self._tree = KDTree(stations[POSITION].T, leafsize=_CELL)
+            around = self._tree.query(self._tree.data, _NEIGHBOURS)[1]
+            self.stations, nodes = [], [self._tree.tree]
+            while nodes:
+                if isinstance(node := nodes.pop(), KDTree.leafnode):
+                    self._cell[node.idx] = len(self.stations)
+                    self.stations.append(np.union1d(node.idx, around[node.idx]))
+                else:
+                    nodes += [node.less, node.greater]
+
+    def members(self, cell: int) -> np.ndarray:
+        return np.flatnonzero(self._cell == cell)
+
+    def split(self, points: np.ndarray) -> dict[int, np.ndarray]:
+        """The points of each cell that has any."""
+        if len(self.stations) == 1:
+            return {0: np.arange(points.shape[1])}
+        cells = self._cell[self._tree.query(points[POSITION].T)[1]]
+        return dict(pd.Series(cells).groupby(cells).indices)

@@ -1,0 +1,114 @@
+"""From the rows of a weather input to its stations and one row for each station and time."""
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.errors import InputError
+from roadgeo.weather.hourly import in_order, repeats
+
+PLACE = ["lon", "lat", "elevation_m"]
+ORIGIN = ["source_file", "source_line"]
+
+
+def name_stations(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.Series:
+    """Each row's station. Without ids, that is its position, or else the only station there is."""
+    if "station" in rows and rows["station"].notna().any():
+        return rows["station"]
+    if "lon" in rows and rows["lon"].notna().any():
+        where = rows[["lon", "lat"]].round(4)
+        codes, distinct = pd.factorize(where["lon"] + 1j * where["lat"])
+        names = pd.array([f"{each.imag:.4f},{each.real:.4f}" for each in distinct], dtype="str")
+        return pd.Series(names.take(codes, allow_fill=len(names) > 1), rows.index)
+    if listed is not None and len(listed) > 1:
+        raise InputError(
+            f"There are {len(listed)} stations, but the readings do not say whose they are. Name "
+            'their column with columns = { station = "..." }.'
+        )
+    named = listed is not None and "station" in listed and listed["station"].notna().any()
+    return pd.Series(
+        listed["station"].iloc[0] if listed is not None and named else "station",
+        rows.index,
+        dtype="str",
+    )
+
+
+def station_table(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.DataFrame:
+    """The stations that have readings. A list of stations outranks the positions on the rows."""
+    own = [name for name in PLACE if name in rows]
+    table = rows.groupby("station")[own].median().reindex(columns=PLACE).astype(float)
+    if listed is None:
+        return table.reset_index()
+    listed = listed.drop(columns=ORIGIN, errors="ignore")
+    listed = listed.assign(station=_matching_ids(listed, table.index)).dropna(subset="station")
+    listed = listed[listed["station"].isin(table.index)].drop_duplicates()
+    spread = listed.groupby("station")[["lon", "lat"]].agg(lambda each: each.max() - each.min())
+    if len(twice := spread.index[spread.max(axis=1) > 0.02]):
+        raise InputError(f"The stations table puts {twice[0]!r} in two places. Keep one of them.")
+    listed = (
+        listed.sort_values([name for name in PLACE if name in listed]).groupby("station").first()
+    )
+    merged = listed.reindex(table.index)
+    return merged.assign(
+        **{name: merged.get(name, table[name]).fillna(table[name]) for name in PLACE}
+    )[[*PLACE, *merged.columns.drop(PLACE, errors="ignore")]].reset_index()
+
+
+def _matching_ids(listed: pd.DataFrame, ids: pd.Index) -> pd.Series:
+    """The column of the list that holds most of the readings' ids, spelt as they are there.
+
+    Spreadsheets drop leading zeros and people change case, so neither counts if it need not.
+    """
+
+    def loose(names: pd.Series) -> pd.Series:
+        return names.str.casefold().str.removesuffix(".0").str.lstrip("0")
+
+    if len(listed) == len(ids) == 1:
+        return pd.Series(ids, listed.index)
+    spellings = pd.Series(ids, loose(pd.Series(ids)))
+    spellings = spellings[~spellings.index.duplicated(keep=False)]
+    options = []
+    for name in sorted(listed.columns.drop(PLACE, errors="ignore"), key=lambda n: n != "station"):
+        given = listed[name].astype("str")
+        options.append(given.where(given.isin(ids), loose(given).map(spellings)))
+        if name == "station" and options[0].notna().any():
+            break
+    return max(options, key=pd.Series.nunique, default=pd.Series(None, listed.index, dtype="str"))
+
+
+def merge_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One row for each station and time, in order, and the values that lost to another.
+
+    Rows of the same moment complete each other. Where they disagree, the middle value is kept (the
+    lower of two), so that the order of the input does not matter.
+    """
+    rows = in_order(rows)
+    again = repeats(rows).to_numpy()
+    merged, group = rows[~again].reset_index(drop=True), np.cumsum(~again) - 1
+    losers = [rows[ORIGIN].head(0).assign(column="", value="")]
+    for name in rows.columns.drop(["station", "time", *ORIGIN]) if again.any() else ():
+        known = np.flatnonzero(rows[name].notna())
+        if (np.diff(group[known]) == 0).any():
+            known = known[
+                np.lexsort((pd.factorize(rows[name].iloc[known], sort=True)[0], group[known]))
+            ]
+        starts = np.flatnonzero(np.diff(group[known], prepend=-1))
+        counts = np.diff(starts, append=len(known))
+        chosen = np.full(len(merged), -1)
+        chosen[group[known[starts]]] = known[starts + (counts - 1) // 2]
+        merged[name] = rows[name].array.take(chosen, allow_fill=True)
+        rivals = known[known != chosen[group[known]]]
+        lost = rivals[
+            rows[name].iloc[rivals].to_numpy() != merged[name].iloc[group[rivals]].to_numpy()
+        ]
+        if len(lost) > max(len(known) / 4, 10):
+            example = rows.iloc[lost[0]]
+            raise InputError(
+                f"{example['source_file']}, line {example['source_line']}: {example['station']!r} "
+                f"has several values of {name} at {example['time']:%Y-%m-%d %H:%M} UTC, as at many "
+                "other times. If these are different stations or sensors, name their column with "
+                'columns = { station = "..." }, or keep one with `where`.'
+            )
+        losers.append(
+            rows[ORIGIN].iloc[lost].assign(column=name, value=rows[name].iloc[lost].astype("str"))
+        )
+    return merged, pd.concat(losers, ignore_index=True)

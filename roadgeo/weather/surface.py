@@ -1,0 +1,193 @@
+"""One variable, from its stations to any place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.io.state import Stored
+from roadgeo.weather.covariance import Covariance, Sample
+from roadgeo.weather.methods import (
+    InverseDistance,
+    Kriged,
+    Method,
+    Mixture,
+    Nearest,
+    Regression,
+    Wanted,
+)
+from roadgeo.weather.points import HEIGHT, Neighbourhoods, shared_sites
+from roadgeo.weather.readings import Readings
+from roadgeo.weather.treatments import TREATMENTS
+
+_WEIGHTED = {"idw": InverseDistance, "nearest": Nearest, "gwr": Regression}
+_TILE_CELLS = 2**16
+"""Arrays of this many cells stay in the processor's cache."""
+_KEPT_HOURS = 512
+
+
+@dataclass(frozen=True)
+class Rule(Stored):
+    """What was learned about a variable."""
+
+    method: str
+    covariances: tuple[Covariance, ...]
+    widening: float = 1.0
+    """The factor on standard deviations that made 90% intervals hold at left-out stations."""
+    ceilings: dict[str, float] = field(default_factory=dict)
+    """The highest value that a station's sensor can report, where it has one."""
+
+
+class Surface:
+    """A variable's readings at the distinct sites that give it. `rows` are those of `readings`."""
+
+    def __init__(self, name: str, rule: Rule, readings: Readings, points: np.ndarray) -> None:
+        self.treatment, self.rule, self.readings = TREATMENTS[name], rule, readings
+        heard = np.flatnonzero(~np.isnan(readings.values[name]).all(axis=0))
+        site = shared_sites(points[:, heard])
+        self._columns = heard[np.argsort(site, kind="stable")]
+        self._starts = np.flatnonzero(np.diff(np.sort(site), prepend=-1))
+        self.sites = points[:, self._columns[self._starts]]
+        self.cells = Neighbourhoods(self.sites)
+        self._kept = lru_cache(4)(lambda rows: Solved(self, np.frombuffer(rows, dtype=np.int64)))
+
+    def solved(self, rows: np.ndarray) -> Solved:
+        """The solution for those hours. Short spans are kept for the next block of places."""
+        if len(rows) > _KEPT_HOURS:
+            return Solved(self, rows)
+        return self._kept(rows.astype(np.int64).tobytes())
+
+    def channels(self, rows: np.ndarray) -> np.ndarray:
+        """Shape (channels, hours, sites). Stations that share a site are averaged."""
+
+        def read(name: str) -> np.ndarray:
+            if name not in self.readings.values:
+                return np.full((len(rows), len(self._columns)), np.nan)
+            return self.readings.values[name][rows][:, self._columns].astype(float)
+
+        values = self.treatment.encode(read)
+        if self.rule.ceilings:
+            values = self._uncensored(values[0])[None]
+        if len(self._starts) == len(self._columns):
+            return values
+        counts = np.add.reduceat(~np.isnan(values), self._starts, axis=2, dtype=float)
+        sums = np.add.reduceat(np.nan_to_num(values), self._starts, axis=2)
+        return sums / np.where(counts, counts, np.nan)
+
+    def samples(self, rows: np.ndarray, most: int = 4) -> list[Sample]:
+        """The first channel in a few neighbourhoods, to fit a covariance to."""
+        values, cells = self.channels(rows)[0], self.cells.stations
+        chosen = cells[:: -(-len(cells) // most)]
+        return [(self.sites[:, cell], values[:, cell]) for cell in chosen]
+
+    def _uncensored(self, values: np.ndarray) -> np.ndarray:
+        """A reading at its ceiling means "at least": raise it to what better sensors see."""
+        ids = self.readings.stations["station"].iloc[self._columns]
+        ceilings = ids.map(self.rule.ceilings).to_numpy(float, na_value=np.inf)
+        result = values.copy()
+        for ceiling in np.unique(ceilings)[:-1]:
+            seen = pd.DataFrame(values[:, ceilings > ceiling]).median(axis=1).to_numpy()
+            censored = (ceilings == ceiling) & (values == ceiling)
+            result = np.where(censored, np.fmax(ceiling, seen)[:, None], result)
+        return result
+
+
+class Solved:
+    """A surface in some hours, each of which has at least one reading."""
+
+    def __init__(self, surface: Surface, rows: np.ndarray) -> None:
+        self._sites, self._cells = surface.sites, surface.cells
+        self._treatment, self._rule = surface.treatment, surface.rule
+        self._values = surface.channels(rows)
+        self._highest = np.fmax.reduce(self._values[0], axis=1)
+        self._methods: dict[int, tuple[np.ndarray, Method]] = {}
+        self._levels: dict[float, np.ndarray] = {}
+
+    def grid(
+        self, points: np.ndarray, *, sd: bool
+    ) -> Iterator[tuple[slice | np.ndarray, list[np.ndarray]]]:
+        """For some points at a time: the values and, if asked, their standard deviations."""
+        for method, tile in self._tiles(points, max(self._values.shape[1] // 4, 1)):
+            wanted = Wanted(points[:, tile])
+            if sd:
+                yield tile, self._decode(wanted, *method.estimate(wanted.points))
+            else:
+                yield tile, self._decode(wanted, method.mean(wanted))
+
+    def pairs(self, points: np.ndarray, hours: np.ndarray) -> np.ndarray:
+        result = np.empty(len(hours), dtype=np.float32)
+        for method, tile in self._tiles(points, 1):
+            wanted = Wanted(points[:, tile], hours[tile])
+            result[tile] = self._decode(wanted, method.mean(wanted))[0]
+        return result
+
+    def left_out(self, most: int = 12) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Readings, their estimates from other sites, and those estimates' standard deviations.
+
+        Each is (hours, sites), with NaN where unknown. A very large network is sampled by cells.
+        """
+        mean, variance = np.full_like(self._values, np.nan), np.full_like(self._values[0], np.nan)
+        count = len(self._cells.stations)
+        for cell in range(0, count, -(-count // most)):
+            sites, method = self._method(cell)
+            own = np.isin(sites, self._cells.members(cell))
+            cell_mean, cell_variance = method.left_out()
+            mean[..., sites[own]], variance[:, sites[own]] = (
+                cell_mean[..., own],
+                cell_variance[:, own],
+            )
+        mean[:, np.isnan(variance)] = np.nan
+        if self._treatment.capped:  # By the highest of the others, not by the reading itself.
+            ranked = np.sort(np.nan_to_num(self._values[0]), axis=1)[:, -2:]
+            top = self._values[0] == ranked[:, -1:]
+            mean = np.minimum(mean, np.where(top, ranked[:, :1], ranked[:, -1:]))
+        estimate, sd = self._decode(Wanted(self._sites), mean, variance)
+        return self._treatment.decode(self._values.astype(np.float32)), estimate, sd
+
+    def _decode(
+        self, wanted: Wanted, mean: np.ndarray, variance: np.ndarray | None = None
+    ) -> list[np.ndarray]:
+        if self._treatment.capped:
+            mean = np.minimum(mean, wanted.each(self._highest))
+        channels = mean.astype(np.float32)
+        if variance is None:
+            return [self._treatment.decode(channels)]
+        sd = np.sqrt(variance.astype(np.float32))
+        sd *= self._rule.widening
+        return [self._treatment.decode(channels), self._treatment.deviation(channels, sd)]
+
+    def _tiles(self, points: np.ndarray, depth: int) -> Iterator[tuple[Method, slice | np.ndarray]]:
+        for cell, members in self._cells.split(points).items():
+            sites, method = self._method(cell)
+            step = max(_TILE_CELLS // max(len(sites), depth, 8), 64)
+            for start in range(0, len(members), step):
+                tile = slice(start, start + step)
+                yield method, tile if len(members) == points.shape[1] else members[tile]
+
+    def _method(self, cell: int) -> tuple[np.ndarray, Method]:
+        if cell not in self._methods:
+            sites = self._cells.stations[cell]
+            heard = ~np.isnan(self._values[0][:, sites]).all(axis=0)
+            sites = sites[heard] if heard.any() else sites[:1]
+            kriged = [
+                Kriged(
+                    each, self._sites[:, sites], self._values[..., sites], self._level(each.lapse)
+                )
+                for each in self._rule.covariances
+            ]
+            if self._rule.method in _WEIGHTED:
+                self._methods[cell] = sites, _WEIGHTED[self._rule.method](kriged[0])
+            else:
+                self._methods[cell] = sites, Mixture(kriged) if len(kriged) > 1 else kriged[0]
+        return self._methods[cell]
+
+    def _level(self, lapse: float) -> np.ndarray | None:
+        if len(self._cells.stations) == 1:
+            return None
+        if lapse not in self._levels:
+            self._levels[lapse] = np.nanmean(self._values - lapse * self._sites[HEIGHT], axis=2)
+        return self._levels[lapse]

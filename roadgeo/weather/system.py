@@ -1,0 +1,129 @@
+"""The kriging equations, solved for many hours at once.
+
+The matrix of all stations is inverted once. An hour that lacks m stations then needs only an
+m × m correction: with P the inverse and M the missing stations, the inverse for the others is
+P - P[:, M] inv(P[M, M]) P[M, :].
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class _Gaps:
+    """The distinct sets of missing stations that have the same size."""
+
+    patterns: np.ndarray
+    missing: np.ndarray
+    factor: np.ndarray
+    """For each set, R such that R'R = inv(P[M, M])."""
+
+
+class System:
+    """The dual form of universal kriging.
+
+    Parameters
+    ----------
+    covariance
+        Shape (stations, stations), with the nugget on its diagonal.
+    drift
+        Shape (stations, terms): the terms of the mean, starting with a constant.
+    values
+        Shape (channels, hours, stations). NaN marks a station that is missing in that hour.
+    precision
+        The prior precision of the terms' coefficients. At 0 they are wholly unknown, as in
+        textbook kriging, and each hour needs as many stations as there are terms.
+    """
+
+    def __init__(
+        self, covariance: np.ndarray, drift: np.ndarray, values: np.ndarray, precision: float = 0.0
+    ) -> None:
+        self.size, terms = drift.shape
+        matrix = np.block([[covariance, drift], [drift.T, -precision * np.eye(terms)]])
+        inverse = np.linalg.inv(matrix)
+        self.inverse = (inverse + inverse.T) / 2
+        self.absent = np.isnan(values[0])
+        self.freedom = (~self.absent).sum(axis=1) - (0 if precision else terms)
+        self._matrix = matrix
+        self._pattern, self._gaps = self._find_gaps()
+        known = np.where(self.absent, 0, values)
+        self.dual = self._solve(known)
+        """Shape (channels, hours, stations + terms). Times a place's covariances and drift terms,
+        it gives the estimate."""
+        self.misfit = np.maximum(np.einsum("hs,hs->h", self.dual[0, :, : self.size], known[0]), 0)
+        """Each hour's squared Mahalanobis distance, in the first channel."""
+
+    def variance(self, basis: np.ndarray, sill: np.ndarray | float) -> np.ndarray:
+        """Shape (hours, places), from the places' covariances and drift terms as columns."""
+        weights = self.inverse @ basis
+        result = np.empty((self._pattern.max() + 1, basis.shape[1]))
+        result[:] = sill - np.einsum("sp,sp->p", weights, basis)
+        for gaps in self._gaps:
+            lost = gaps.factor @ weights[gaps.missing]
+            result[gaps.patterns] += np.einsum("nmp,nmp->np", lost, lost)
+        return np.maximum(result, 0, out=result)[self._pattern]
+
+    @cached_property
+    def log_determinant(self) -> np.ndarray:
+        """Of each hour's matrix: with `misfit`, this gives the restricted likelihood."""
+        result = np.full(self._pattern.max() + 1, np.linalg.slogdet(self._matrix)[1])
+        for gaps in self._gaps:
+            result[gaps.patterns] -= 2 * np.log(np.einsum("nmm->nm", gaps.factor)).sum(axis=1)
+        return result[self._pattern]
+
+    @cached_property
+    def left_out_variance(self) -> np.ndarray:
+        """Shape (hours, stations): the variance at each station, were it left out.
+
+        Times `dual`, it is the error of that estimate (Dubrule's shortcut). NaN where the station
+        is missing or cannot be spared.
+        """
+        diagonal = np.tile(np.diag(self.inverse)[: self.size], (self._pattern.max() + 1, 1))
+        for gaps in self._gaps:
+            lost = gaps.factor @ self.inverse[gaps.missing, : self.size]
+            diagonal[gaps.patterns] -= np.einsum("nms,nms->ns", lost, lost)
+        unknown = self.absent | (self.freedom < 1)[:, None]
+        return 1 / np.where(unknown, np.nan, diagonal[self._pattern])
+
+    def summed_inverse(self) -> np.ndarray:
+        """Shape (stations, stations): the sum of all hours' inverses."""
+        hours = np.bincount(self._pattern)
+        lost = np.zeros(self.size**2)
+        for gaps in self._gaps:
+            blocks = gaps.factor.mT @ gaps.factor * hours[gaps.patterns, None, None]
+            cells = gaps.missing[:, :, None] * self.size + gaps.missing[:, None, :]
+            lost += np.bincount(cells.ravel(), blocks.ravel(), len(lost))
+        inverse = self.inverse[: self.size, : self.size]
+        return hours.sum() * inverse - inverse @ lost.reshape(inverse.shape) @ inverse
+
+    def _find_gaps(self) -> tuple[np.ndarray, list[_Gaps]]:
+        packed = np.ascontiguousarray(np.packbits(self.absent, axis=1))
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
+        absent = self.absent[first]
+        sizes = absent.sum(axis=1)
+        gaps = []
+        for size in np.unique(sizes[sizes > 0]):
+            patterns = np.flatnonzero(sizes == size)
+            missing = np.nonzero(absent[patterns])[1].reshape(-1, size)
+            blocks = self.inverse[missing[:, :, None], missing[:, None, :]]
+            gaps.append(_Gaps(patterns, missing, np.linalg.inv(np.linalg.cholesky(blocks))))
+        return pattern, gaps
+
+    def _solve(self, known: np.ndarray) -> np.ndarray:
+        """Fill each gap with its own kriging estimate, which gives that station no weight."""
+        rows = self.inverse[: self.size]
+        dual = known @ rows
+        if not self._gaps:
+            return dual
+        filling = np.zeros_like(known)
+        for gaps in self._gaps:
+            hours = np.flatnonzero(np.isin(self._pattern, gaps.patterns))
+            which = np.searchsorted(gaps.patterns, self._pattern[hours])
+            factor, cells = gaps.factor[which], (slice(None), hours[:, None], gaps.missing[which])
+            filling[cells] = (factor.mT @ (factor @ dual[cells][..., None]))[..., 0]
+        dual -= filling @ rows
+        dual[..., : self.size][:, self.absent] = 0
+        return dual

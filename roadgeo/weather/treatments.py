@@ -1,0 +1,106 @@
+"""Each variable as what it is: the channels that are interpolated, and the way back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from roadgeo.schema import INPUTS
+
+Read = Callable[[str], np.ndarray]
+"""Gives a variable's readings as (hours, stations), with NaN where there is none."""
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A number that is interpolated as it is, and held within its physical bounds."""
+
+    name: str
+    spread: float
+    """How much the first channel usually differs across a district. It only sets the prior."""
+    lapse: float = 0.0
+    """Its usual change with a km of height."""
+    capped: bool = False
+    """Whether the estimate stays at or below the hour's highest reading."""
+
+    def encode(self, read: Read) -> np.ndarray:
+        return read(self.name)[None]
+
+    def decode(self, channels: np.ndarray) -> np.ndarray:
+        return np.clip(channels[0], *INPUTS[self.name].bounds or (None, None))
+
+    def deviation(self, channels: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        """The variable's standard deviation, from that of the first channel."""
+        return sd
+
+    def error(self, estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return estimate - truth
+
+
+class Precipitation(Plain):
+    """The amount, and whether any falls. Where that is unlikely, the amount is exactly zero."""
+
+    def encode(self, read: Read) -> np.ndarray:
+        amount = read(self.name)
+        return np.stack([amount, np.sign(amount)])
+
+    def decode(self, channels: np.ndarray) -> np.ndarray:
+        return super().decode(channels) * (channels[1] >= 0.15)
+
+
+class Direction(Plain):
+    """The wind's vector, so that 350° and 10° meet at north and a calm has no say."""
+
+    def encode(self, read: Read) -> np.ndarray:
+        angle, speed = np.radians(read(self.name)), read("wind_speed_ms")
+        angle = np.where(speed == 0, 0, angle)
+        return np.stack([np.sin(angle), np.cos(angle)]) * np.nan_to_num(speed, nan=self.spread)
+
+    def decode(self, channels: np.ndarray) -> np.ndarray:
+        degrees = np.round(np.arctan2(channels[0], channels[1]) * np.float32(180 / np.pi), 3)
+        return degrees + np.float32(360) * (degrees < 0)
+
+    def deviation(self, channels: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        # It tends to 104°, that of a direction drawn at random.
+        length = np.sqrt(channels[0] ** 2 + channels[1] ** 2)
+        return np.arctan2(sd * 0.866, length) * np.float32(104 / (np.pi / 2))
+
+    def error(self, estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return (estimate - truth + 180) % 360 - 180
+
+
+class Category(Plain):
+    """An indicator for each category but the first, which stands for "nothing", and their sum."""
+
+    def encode(self, read: Read) -> np.ndarray:
+        codes = read(self.name)
+        kinds = [codes == code for code in range(1, len(INPUTS[self.name].categories))]
+        return np.where(np.isnan(codes), np.nan, [codes > 0, *kinds])
+
+    def decode(self, channels: np.ndarray) -> np.ndarray:
+        best, codes = channels[1], np.ones_like(channels[0])
+        for code in range(2, len(channels)):
+            codes[channels[code] > best] = code
+            best = np.maximum(best, channels[code])
+        return np.where(np.isnan(best), best, codes * (channels[0] >= 0.5))
+
+    def error(self, estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return np.sign(np.abs(estimate - truth))
+
+
+TREATMENTS = {
+    each.name: each
+    for each in (
+        Plain("temperature_c", 2.0, lapse=-6.5),
+        Plain("dew_point_c", 1.8, lapse=-2.0),
+        Plain("humidity_pct", 10.0),
+        Precipitation("precipitation_mm", 0.5),
+        Plain("snow_depth_cm", 10.0),
+        Plain("wind_speed_ms", 1.5),
+        Plain("wind_gust_ms", 2.2),
+        Direction("wind_direction_deg", 1.8),
+        Plain("visibility_m", 3000.0, capped=True),
+        Plain("radiation_wm2", 70.0),
+        Category("precipitation_type", 0.3),
+    )
+}
