@@ -131,7 +131,7 @@ def _choose(pairs: pd.DataFrame, told: pd.DataFrame, roads: pd.DataFrame) -> pd.
     said, level = told["road_level"].to_numpy(float)[crash], roads["level"].to_numpy(float)[road]
     agreement = 2.0 * (said == level) + 2.0 * (np.sign(said) == np.sign(level))
     names = told["road_name"].iloc[crash].to_numpy(), roads["name"].iloc[road].to_numpy()
-    named = pairs["crash"].duplicated(keep=False).to_numpy() & pd.notna(names).all(axis=0)
+    named = pairs["crash"].duplicated(keep=False).to_numpy() & pd.notna(np.stack(names)).all(0)
     agreement[named] += [_likeness(*both) for both in zip(*(n[named] for n in names), strict=True)]
     pairs = pairs[agreement == pd.Series(agreement).groupby(crash).transform("max").to_numpy()]
     by_crash = pairs.groupby("crash")["stacked"]
