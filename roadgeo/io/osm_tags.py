@@ -1,0 +1,184 @@
+"""OpenStreetMap's tag values, and the like in agencies' files, as our values."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.io.convert import Parser
+
+CREDIT = "© OpenStreetMap contributors, ODbL"
+
+PATHS = frozenset(
+    [
+        "footway",
+        "path",
+        "cycleway",
+        "steps",
+        "pedestrian",
+        "bridleway",
+        "corridor",
+        "elevator",
+        "escalator",
+        "platform",
+        "via_ferrata",
+        "proposed",
+        "planned",
+        "construction",
+        "abandoned",
+        "razed",
+        "disused",
+        "dismantled",
+        "no",
+        "raceway",
+        "bus_stop",
+        "rest_area",
+        "services",
+    ]
+)
+"""Classes that are no road for cars. Any class that is not listed counts as a road."""
+MINOR = frozenset({"service", "track", "bus_guideway", "busway", "escape", "emergency_bay"})
+
+_NUMBER = r"\d+(?:[.,]\d+)?"
+_LIST = r"""\[(['"].*['"]|\d+(, ?\d+)+)\]"""
+_KMH_PER = {"mph": 1.609344, "knots": 1.852}
+_ZONES_KMH = {
+    "walk": 7,
+    "living_street": 10,
+    "bicycle_road": 30,
+    "urban": 50,
+    "rural": 90,
+    "de:rural": 100,
+    "at:rural": 100,
+    "ch:rural": 80,
+    "fr:rural": 80,
+    "dk:rural": 80,
+    "nl:rural": 80,
+    "no:rural": 80,
+    "fi:rural": 80,
+    "se:rural": 70,
+    "ru:urban": 60,
+    "by:urban": 60,
+    "gb:urban": 48.28,
+    "nsl_restricted": 48.28,
+    "gb:rural": 96.56,
+    "nsl_single": 96.56,
+    "nsl_dual": 112.65,
+    "gb:motorway": 112.65,
+    "ru:motorway": 110,
+    "ch:motorway": 120,
+    "at:motorway": 130,
+    "cz:motorway": 130,
+    "fr:motorway": 130,
+    "it:motorway": 130,
+    "ro:motorway": 130,
+}
+_NO_NUMBER = r"none|signals|variable|unknown|no|unposted|default|implicit|national|[a-z-]{2,6}:.*"
+_DIRECTIONS = {
+    "forward": "yes y true t 1 ft f forward oneway",
+    "backward": "-1 tf reverse backward",
+    "both": "no n false 0 b both twoway reversible alternating none",
+}
+_SENSES = {word: sense for sense, words in _DIRECTIONS.items() for word in words.split()}
+
+
+def listed(text: str) -> list[str]:
+    """The values in a cell such as `70|100`, `50;60` or `['50', '60']`."""
+    if text[:1] == "[" and text[-1:] == "]":
+        return [part.strip(" '\"") for part in text[1:-1].split(",")]
+    return [part.strip() for part in re.split("[;|]", text)]
+
+
+def speed_kmh(text: str) -> str | None:
+    """A `maxspeed`. A limit by lane is the highest; `none` has no value."""
+    speeds, understood = [], True
+    for part in listed(text.lower()):
+        if found := re.fullmatch(
+            rf"(?:[a-z]{{2}}:(?:zone:?)?)?({_NUMBER}) ?(mph|knots|k\S+)?", part
+        ):
+            unit = "mph" if part[:3] in ("gb:", "uk:") else found[2]
+            speeds.append(_number(found[1]) * _KMH_PER.get(unit, 1))
+        elif zone := _ZONES_KMH.get(
+            part.replace("uk:", "gb:"), _ZONES_KMH.get(part.split(":")[-1])
+        ):
+            speeds.append(zone)
+        else:
+            understood &= bool(re.fullmatch(_NO_NUMBER, part))
+    return _spelt(max(speeds)) if speeds else None if understood else text
+
+
+def lanes(text: str) -> str:
+    counts = [_number(part) for part in listed(text) if re.fullmatch(_NUMBER, part)]
+    return _spelt(max(counts)) if counts else text
+
+
+def width_m(text: str) -> str:
+    """A `width`, in metres or as `12 ft` or `12'6"`."""
+    part = listed(text.lower())[0]
+    if found := re.fullmatch(rf"({_NUMBER}) ?(?:ft|feet|')(?: ?({_NUMBER}) ?\"?)?", part):
+        return _spelt(_number(found[1]) * 0.3048 + _number(found[2] or "0") * 0.0254)
+    found = re.fullmatch(rf"({_NUMBER}) ?(m|met(er|re)s?)?", part)
+    return _spelt(_number(found[1])) if found else text
+
+
+def senses(texts: pd.Series) -> pd.Series:
+    """`forward`, `backward` or `both`; any other word stays as it is."""
+    words = texts.str.lower().str.replace(r"\.0$|(?<=[a-z])[ _-]", "", regex=True)
+    present = set(words.dropna())
+    known = dict(_SENSES)
+    if "b" in present:  # Geofabrik's Both, From and To.
+        known["t"] = "backward"
+    elif "t" in present:  # True and False.
+        known["f"] = "both"
+    return words.map(known).fillna(texts).astype("str")
+
+
+def level(layer: pd.Series, bridge: pd.Series, tunnel: pd.Series) -> np.ndarray:
+    """The `layer`, or else 1 on a bridge and -1 in a tunnel."""
+
+    def flagged(values: pd.Series) -> pd.Series:
+        words = values.astype("str").str.lower().str.strip()
+        return words.notna() & ~words.isin(["no", "n", "f", "false", "0", "0.0", "", "none"])
+
+    number = pd.to_numeric(layer.astype("str").str.extract(r"(-?\d+)")[0]).fillna(0).clip(-99, 99)
+    implied = flagged(bridge).astype(int) - flagged(tunnel).astype(int)
+    return np.where(number != 0, number, implied).astype(np.int64)
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _spelt(number: float) -> str:
+    """Two decimals, which no reader can take for a group of thousands."""
+    return f"{number:.2f}"
+
+
+def _single(text: str) -> str:
+    return min(listed(text)) if re.fullmatch(_LIST, text) else text
+
+
+def joined(text: str) -> str:
+    """A list that OSMnx has made of merged ways' values, as `a;b`."""
+    return ";".join(sorted(listed(text))) if re.fullmatch(_LIST, text) else text
+
+
+def parsers(*, lenient: bool) -> dict[str, Parser]:
+    """Readers of road columns. If `lenient`, words such as `narrow` are null and not a fault."""
+
+    def each(function: Callable[[str], str | None], pattern: str = "(?s).*") -> Parser:
+        def parse(texts: pd.Series) -> pd.Series:
+            values = texts.map(function, na_action="ignore").astype("str")
+            return values.where(values.str.fullmatch(pattern)) if lenient else values
+
+        return parse
+
+    return {
+        "speed_limit_kmh": each(speed_kmh, _NUMBER),
+        "lanes": each(lanes, _NUMBER),
+        "width_m": each(width_m, _NUMBER),
+        "oneway": senses,
+        "source_id": each(joined),
+        **dict.fromkeys(("name", "road_class", "surface"), each(_single)),
+    }

@@ -1,0 +1,131 @@
+"""Roads from any source, given the same columns with the same meanings."""
+
+from collections.abc import Collection
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from roadgeo.errors import InputError
+from roadgeo.io import osm_tags
+from roadgeo.io.frames import free_names
+from roadgeo.io.headers import find
+from roadgeo.io.reader import read_table
+from roadgeo.io.source import Source
+from roadgeo.io.table import Table
+from roadgeo.schema import roads
+from roadgeo.schema.common import ELEVATION
+
+FIELDS = (*roads.INPUTS, ELEVATION)
+PROVENANCE = ["source_file", "source_line"]
+_ID_HEADERS = ("road_id", "link_id", "segment_id", "section_id", "id")
+_LEVEL_HEADERS = ("level", "layer", "z_level", "vert_level")
+
+
+def read_columns(source: Source, frame: pd.DataFrame | None, *, is_osm: bool) -> Table:
+    """The files of a source, or else a frame, with every road column and the user's own."""
+    parsers = osm_tags.parsers(lenient=is_osm)
+    table = read_table(
+        source,
+        FIELDS,
+        shapes=True,
+        keep_other=True,
+        own_columns=True,
+        parsers={name: parser for name, parser in parsers.items() if name not in source.units},
+        frame=None if frame is None else _without_lists(frame),
+    )
+    rows = _without_lists(table.frame)
+    if "source_id" not in rows and (header := find(_ID_HEADERS, list(rows.columns))):
+        rows["source_id"] = rows[header].astype("str").str.removesuffix(".0")
+    for column in FIELDS:
+        kind = float if column.kind == "number" else "str"
+        rows[column.name] = rows.get(column.name, pd.Series(index=rows.index)).astype(kind)
+    table.frame = _with_level(rows, trusted=is_osm or "level" in source.columns)
+    _orient(table, lenient=is_osm)
+    return table
+
+
+def keep_drivable(table: Table, network: str, *, is_osm: bool) -> None:
+    """Leave out the classes that `network` does not ask for. A layer's own tracks are roads."""
+    rows = table.frame
+    left_out = osm_tags.PATHS if network != "all" else frozenset()
+    if is_osm and network == "drive":
+        left_out |= osm_tags.MINOR
+    reason = rows["road_class"].where(rows["road_class"].str.lower().isin(left_out))
+    if is_osm and network != "all":
+        tags = rows.reindex(columns=["motorcar", "motor_vehicle", "vehicle", "access", "area"])
+        tags = tags.astype("str")
+        access = tags["motorcar"].fillna(tags["motor_vehicle"]).fillna(tags["vehicle"])
+        closed = access.fillna(tags["access"]).isin(["no", "private"]) & (network == "drive")
+        reason = reason.mask(reason.isna() & closed, "closed to cars")
+        reason = reason.mask(reason.isna() & (tags["area"] == "yes"), "area")
+    if reason.notna().any():
+        counts = reason.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.head(5).items())
+        table.notes.append(
+            f"Left out {counts.sum():,} ways that are not roads for cars ({kinds}"
+            f'{", ..." * (len(counts) > 5)}). network = "all" keeps them.'
+        )
+        if reason.notna().all():
+            raise InputError(f"{rows['source_file'].iloc[0]} holds no roads. {table.notes[-1]}")
+        table.frame = rows[reason.isna()]
+
+
+def free_own_columns(rows: gpd.GeoDataFrame, taken: Collection[str]) -> gpd.GeoDataFrame:
+    """Rename the user's columns that have a name in `taken`, whatever its case."""
+    ours = [*(column.name for column in FIELDS), "level", "geometry", *PROVENANCE]
+    own = [name for name in rows.columns if name not in ours]
+    return rows.rename(columns=dict(zip(own, free_names(own, [*ours, *taken]), strict=True)))
+
+
+def _without_lists(frame: pd.DataFrame) -> pd.DataFrame:
+    def flat(cell: object) -> object:
+        if isinstance(cell, list | tuple | set | np.ndarray):
+            return str(sorted(map(str, cell))) if len(cell) else None
+        return str(cell) if isinstance(cell, dict) else cell
+
+    frame = frame.copy()
+    for position in np.flatnonzero(frame.dtypes == np.dtype(object)):
+        frame.isetitem(position, frame.iloc[:, position].map(flat))
+    return frame
+
+
+def _with_level(rows: gpd.GeoDataFrame, *, trusted: bool) -> gpd.GeoDataFrame:
+    """Add `level`. An unnamed column counts only if it is mostly 0: it may be a rank of roads."""
+
+    def column(*names: str) -> pd.Series:
+        header = find(names, list(rows.columns))
+        return rows[header] if header else pd.Series(index=rows.index, name="")
+
+    layer = column(*_LEVEL_HEADERS)
+    if not trusted:
+        numbers = pd.to_numeric(layer.astype("str"), errors="coerce")
+        plausible = (numbers.isin(range(-9, 10)) | layer.isna()).all()
+        if not (plausible and (numbers.fillna(0) == 0).mean() >= 0.5):
+            layer = column()
+    level = osm_tags.level(layer, column("bridge"), column("tunnel"))
+    if "level" in rows and layer.name != "level":
+        rows = rows.rename(columns={"level": free_names(["level"], rows.columns)[0]})
+    return rows.assign(level=level)
+
+
+def _orient(table: Table, *, lenient: bool) -> None:
+    """Make `oneway` a plain flag, and turn round the lines that are drawn against the traffic."""
+    rows = table.frame
+    sense = rows["oneway"]
+    unknown = sense.notna() & ~sense.isin(["forward", "backward", "both"])
+    if unknown.any() and not lenient:
+        example = rows[unknown].iloc[0]
+        if unknown.sum() > sense.count() / 2:
+            raise InputError(
+                f"{example['source_file']}, line {example['source_line']}: oneway is "
+                f"{example['oneway']!r}. Map the file's words to yes, no or reverse, as in "
+                f'values = {{ oneway = {{ "{example["oneway"]}" = "yes" }} }}.'
+            )
+        facts = {"column": "oneway", "value": sense, "reason": "not a known oneway"}
+        table.set_aside = pd.concat([table.set_aside, rows[PROVENANCE].assign(**facts)[unknown]])
+    shapes, backward = rows.geometry.to_numpy().copy(), (sense == "backward").to_numpy()
+    shapes[backward] = shapely.reverse(shapes[backward])
+    oneway = sense.isin(["forward", "backward"])
+    table.frame = rows.set_geometry(shapes, crs=rows.crs).assign(oneway=oneway)

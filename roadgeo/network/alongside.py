@@ -1,0 +1,174 @@
+"""Two layers of lines that map the same roads but share neither key nor vertex."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from roadgeo.network.gaps import places_of
+from roadgeo.network.ids import gather_ids
+from roadgeo.network.paths import Paths, enumerate_within
+
+_SPACING_M = 10.0
+_LEAST_COSINE = np.cos(np.radians(30))
+_PROBES_AT_ONCE = 200_000
+_SAME_ROADS = 1 / 3
+
+
+def values_alongside(
+    lines: gpd.GeoSeries, others: gpd.GeoSeries, values: pd.Series, radius_m: float
+) -> pd.Series:
+    """For each line, the commonest value of the other lines that run beside half of it or more."""
+    known = values.notna().to_numpy()
+    codes, distinct = pd.factorize(values[known], sort=True)
+    probes = _probe(lines, others[known], radius_m, most=15)
+    chosen = _vote(probes, np.append(codes, -1)[probes["other"]], len(lines))
+    return pd.Series(distinct.array.take(chosen, allow_fill=True), index=lines.index)
+
+
+def unite(
+    base: gpd.GeoDataFrame, more: gpd.GeoDataFrame, radius_m: float
+) -> gpd.GeoDataFrame | None:
+    """Both layers without doubled roads, or None if they mostly map different roads.
+
+    The lines of `base` stay. They take the ids of the lines beside them, and the values that they
+    lack. Of `more`, the stretches that `base` lacks are added, with their loose ends led to it.
+    """
+    oneway = more["oneway"], base["oneway"]
+    glance = _probe(more.geometry, base.geometry, radius_m, most=5, oneway=oneway)
+    doubled = glance.loc[glance["other"] >= 0, "size"].sum()
+    if doubled < _SAME_ROADS * min(base.length.sum(), more.length.sum()):
+        return None
+    probes = _probe(more.geometry, base.geometry, radius_m, oneway=oneway)
+    rest = _remainder(more, probes, shortest_m=2 * radius_m)
+    if len(rest):
+        rest = rest.set_geometry(_led_to(rest.geometry, base.geometry, 1.5 * radius_m))
+    return pd.concat([_enriched(base, more, probes, radius_m), rest])
+
+
+def _probe(
+    lines: gpd.GeoSeries,
+    others: gpd.GeoSeries,
+    radius_m: float,
+    *,
+    most: int | None = None,
+    oneway: tuple[pd.Series, pd.Series] | None = None,
+) -> pd.DataFrame:
+    """Short stretches of each `line`, each with the nearest parallel `other` line or -1."""
+    paths = Paths.of(lines)
+    counts = np.ceil(paths.lengths / _SPACING_M).clip(1, most).astype(int)
+    line, position = enumerate_within(counts)
+    size = (paths.lengths / counts)[line]
+    probes = pd.DataFrame({"line": line, "start": position * size, "size": size, "other": -1})
+    theirs = Paths.of(others)
+    area = shapely.box(*(lines.total_bounds + radius_m * np.array([-1, -1, 1, 1])))
+    steps = theirs.steps[others.intersects(area).to_numpy()[theirs.line[theirs.steps]]]
+    if not len(steps):
+        return probes
+    # Ordered by position, so that of two equally near steps the same one always wins.
+    steps = steps[np.lexsort((*theirs.xy[steps].T, *theirs.xy[steps + 1].T))]
+    tree = shapely.STRtree(shapely.linestrings(theirs.xy[np.column_stack([steps, steps + 1])]))
+    matches = np.full(len(line), -1)
+    for batch in np.array_split(np.arange(len(line)), len(line) // _PROBES_AT_ONCE + 1):
+        middle = (position[batch] + 0.5) * size[batch]
+        xy, step = paths.point_at(line[batch], middle), paths.step_at(line[batch], middle)
+        probe, found = tree.query(shapely.box(*(xy - radius_m).T, *(xy + radius_m).T))
+        gap, cosine = _against(xy[probe], _vector(paths, step[probe]), theirs, steps[found])
+        other = theirs.line[steps[found]]
+        opposed = False
+        if oneway is not None:
+            opposed = oneway[0].to_numpy()[line[batch]][probe] & oneway[1].to_numpy()[other]
+        fits = (gap <= radius_m) & (np.where(opposed, cosine, np.abs(cosine)) >= _LEAST_COSINE)
+        farthest_first = np.flatnonzero(fits)[np.lexsort((found[fits], -gap[fits].round(3)))]
+        matches[batch[probe[farthest_first]]] = other[farthest_first]
+    return probes.assign(other=matches)
+
+
+def _vector(paths: Paths, step: np.ndarray) -> np.ndarray:
+    return (paths.xy[step + 1] - paths.xy[step]) @ np.array([1, 1j])
+
+
+def _against(
+    xy: np.ndarray, heading: np.ndarray, paths: Paths, step: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distance from points to steps, and the cosine between their headings and the steps."""
+    vector, offset = _vector(paths, step), (xy - paths.xy[step]) @ np.array([1, 1j])
+    with np.errstate(invalid="ignore", divide="ignore"):  # A step of no length matches nothing.
+        along = (offset / vector).real
+        gap = np.abs(offset - along.clip(0, 1) * vector)
+        # A point beyond a line's end is where that road stops, not beside it.
+        outer = (paths.first[paths.line[step]] == step) & (along < 0)
+        outer |= (paths.last[paths.line[step]] == step + 1) & (along > 1)
+        overshoot = np.abs((along - along.clip(0, 1)) * vector)
+        gap[overshoot > np.where(outer, 1, _SPACING_M / 4)] = np.inf
+        return gap, np.cos(np.angle(heading / vector))
+
+
+def _vote(probes: pd.DataFrame, code: np.ndarray, lines: int) -> np.ndarray:
+    """Each line's commonest code, or -1 if under half of its probes have one."""
+    votes = pd.DataFrame({"line": probes["line"], "code": code})[code >= 0]
+    tally = votes.groupby(["line", "code"]).size().sort_values(kind="stable").reset_index()
+    chosen = np.full(lines, -1)
+    chosen[tally["line"]] = tally["code"]
+    return np.where(
+        np.bincount(probes["line"], code >= 0) * 2 >= np.bincount(probes["line"]), chosen, -1
+    )
+
+
+def _enriched(
+    base: gpd.GeoDataFrame, more: gpd.GeoDataFrame, probes: pd.DataFrame, radius_m: float
+) -> gpd.GeoDataFrame:
+    own = _probe(base.geometry, more.geometry, radius_m, oneway=(base["oneway"], more["oneway"]))
+    filled = {}
+    for name in more.columns.drop(["geometry", "source_id", "oneway", "level"]):
+        if more[name].notna().any():
+            codes, distinct = pd.factorize(more[name], sort=True)
+            chosen = _vote(own, np.append(codes, -1)[own["other"]], len(base))
+            taken = pd.Series(distinct.array.take(chosen, allow_fill=True), index=base.index)
+            filled[name] = base[name].where(base[name].notna(), taken.array)
+    shared = probes[probes["other"] >= 0].groupby(["other", "line"], as_index=False)["size"].sum()
+    longest = shared.groupby("line")["size"].transform("max")
+    shared = shared[shared["size"] >= np.minimum(longest, 2 * radius_m)]
+    owner = np.append(np.arange(len(base)), shared["other"])
+    given = pd.concat([base["source_id"], more["source_id"].take(shared["line"])])
+    return base.assign(**filled, source_id=gather_ids(owner, given, len(base)).array)
+
+
+def _remainder(
+    lines: gpd.GeoDataFrame, probes: pd.DataFrame, shortest_m: float
+) -> gpd.GeoDataFrame:
+    """The stretches beside no other line. Brief partings and brief meetings are not believed."""
+    alone = probes["other"] < 0
+    for believed in (True, False):
+        run = ((alone != alone.shift()) | (probes["line"].diff() != 0)).cumsum()
+        brief = probes["size"].groupby(run).transform("sum") < shortest_m
+        partial = run.groupby(probes["line"]).transform("nunique") > 1
+        alone = alone.mask(brief & partial & (alone == believed), not believed)
+    run = ((alone != alone.shift()) | (probes["line"].diff() != 0)).cumsum()
+    kept = probes[alone].groupby(run[alone]).agg({"line": "first", "start": "first", "size": "sum"})
+    rest = lines.iloc[kept["line"]]
+    if rest.empty:
+        return rest
+    line, start, size = (kept[name].to_numpy() for name in ("line", "start", "size"))
+    paths = Paths.of(lines.geometry)
+    cut = paths.between(line, start, start + size).lines()
+    return rest.set_geometry(
+        np.where(size > paths.lengths[line] - 1e-3, rest.geometry, cut), crs=lines.crs
+    )
+
+
+def _led_to(lines: gpd.GeoSeries, targets: gpd.GeoSeries, reach_m: float) -> gpd.GeoSeries:
+    """The lines, with each loose end in reach of a target carried on to it."""
+    paths = Paths.of(lines)
+    place, loose = places_of(paths)
+    ends = np.sort(np.append(paths.first, paths.last))
+    ends = ends[loose[place[ends]]]
+    points, shapes = shapely.points(paths.xy[ends]), targets.to_numpy()
+    end, target = shapely.STRtree(shapes).query_nearest(points, reach_m)
+    feet = shapely.get_coordinates(shapely.shortest_line(shapes[target], points[end]))[::2]
+    order = np.lexsort((*feet.T, end))
+    order = order[np.unique(end[order], return_index=True)[1]]
+    ends, feet = ends[end[order]], feet[order]
+    at = ends + np.isin(ends, paths.last)
+    led = Paths(np.insert(paths.xy, at, feet, axis=0), np.insert(paths.line, at, paths.line[ends]))
+    return gpd.GeoSeries(led.lines(), index=lines.index, crs=lines.crs)

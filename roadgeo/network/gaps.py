@@ -1,0 +1,97 @@
+"""Joining lines whose ends were meant to meet another line but miss it, or share no vertex."""
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from roadgeo.network.paths import Paths, neighbour_counts
+
+
+def close_gaps(paths: Paths, level: np.ndarray, tolerance_m: float) -> tuple[Paths, int]:
+    """The lines with their ends moved onto what they nearly touch, and how many ends that was.
+
+    An end where another line carries on reaches only a tenth as far as a loose one: it may be
+    an ordinary vertex of a bridge. Lines that merely cross are never joined.
+    """
+    place, loose = places_of(paths)
+    ends = np.concatenate([paths.first, paths.last])
+    reach = np.zeros(len(loose))
+    is_stub = np.tile(paths.lengths < 2 * tolerance_m, 2)
+    reach[place[ends]] = np.where(loose[place[ends]] & ~is_stub, tolerance_m, tolerance_m / 10)
+    xy = np.empty((len(loose), 2))
+    xy[place] = paths.xy
+    leader = _gather_ends(xy, reach)
+    np.maximum.at(reach, leader, reach.copy())
+    moved = leader != np.arange(len(leader))
+    reach[moved] = 0
+    paths, onto_lines = _meet_lines(
+        Paths(xy[leader[place]], paths.line), leader[place], reach, level
+    )
+    return paths, int(moved.sum()) + onto_lines
+
+
+def places_of(paths: Paths) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each vertex's position, and for each position whether it is a loose end."""
+    place, distinct = pd.factorize(paths.xy[:, 0] + 1j * paths.xy[:, 1])
+    counts = neighbour_counts(place[paths.steps], place[paths.steps + 1], len(distinct))
+    return place, counts == 1
+
+
+def _gather_ends(xy: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """For each position, the one that it moves to: of ends near each other, the firmest."""
+    ends = np.flatnonzero(reach)
+    ends = ends[np.lexsort((*xy[ends].T, reach[ends]))]
+    one, other = KDTree(xy[ends]).query_pairs(reach.max(), output_type="ndarray").T
+    near = np.hypot(*(xy[ends[one]] - xy[ends[other]]).T) <= reach[ends[other]]
+    links = coo_array((np.ones(near.sum()), (one[near], other[near])), shape=(len(ends),) * 2)
+    cluster = connected_components(links, directed=False)[1]
+    leader = np.arange(len(xy))
+    leader[ends] = ends[np.unique(cluster, return_index=True)[1]][cluster]
+    return leader
+
+
+def _meet_lines(
+    paths: Paths, place: np.ndarray, reach: np.ndarray, level: np.ndarray
+) -> tuple[Paths, int]:
+    """Move ends onto the side of the nearest line in reach, which gains a vertex if it must."""
+    lines, xy = paths.lines(), np.zeros((len(reach), 2))
+    xy[place] = paths.xy
+    found = _nearest_sides(paths, lines, xy, place, reach, level)
+    end, line = found["end"].to_numpy(), found["line"].to_numpy()
+    distance = shapely.line_locate_point(lines[line], shapely.points(xy[end]))
+    step = paths.step_at(line, distance)
+    foot = shapely.get_coordinates(shapely.line_interpolate_point(lines[line], distance))
+    offsets = np.linalg.norm(paths.xy[[step, step + 1]] - xy[end], axis=2)
+    has_vertex = offsets.min(axis=0) <= reach[end]
+    foot[has_vertex] = paths.xy[step + offsets.argmin(axis=0)][has_vertex]
+    chosen = np.lexsort(foot.T)  # Where lines lie on each other, all get the same point.
+    xy[end[chosen]] = foot[chosen]
+    order = np.lexsort((distance, step))
+    vertices = np.insert(xy[place], step[order] + 1, xy[end[order]], axis=0)
+    return Paths(vertices, np.insert(paths.line, step[order] + 1, line[order])), len(set(end))
+
+
+def _nearest_sides(
+    paths: Paths,
+    lines: np.ndarray,
+    xy: np.ndarray,
+    place: np.ndarray,
+    reach: np.ndarray,
+    level: np.ndarray,
+) -> pd.DataFrame:
+    """Pairs of an `end` and the nearest `line` that it is not yet on and could drive onto."""
+    ends = np.flatnonzero(reach)
+    points = shapely.points(xy[ends])
+    which, line = shapely.STRtree(lines).query(points, "dwithin", reach[ends])
+    apart = ~pd.Index(ends[which] * len(lines) + line).isin(place * len(lines) + paths.line)
+    which, line = which[apart], line[apart]
+    end = ends[which]
+    levels = np.unique(level, return_inverse=True)[1]
+    on_level = np.isin(end * len(lines) + levels[line], place * len(lines) + levels[paths.line])
+    gap = shapely.distance(points[which], lines[line])
+    found = pd.DataFrame({"end": end, "line": line, "gap": gap})
+    found = found[on_level | ((level[line] == 0) & (reach[end] == reach.max()))]
+    return found[found["gap"] <= found.groupby("end")["gap"].transform("min") + 1e-6]

@@ -1,0 +1,205 @@
+"""Lines as they were drawn, made into one segment between each pair of junctions."""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from roadgeo.errors import InputError
+from roadgeo.network import ids
+from roadgeo.network.chains import trace
+from roadgeo.network.gaps import close_gaps
+from roadgeo.network.paths import Paths, enumerate_within, neighbour_counts
+from roadgeo.network.projection import lon_lat
+
+
+@dataclass(frozen=True)
+class Noding:
+    """The segments, and what was mended on the way."""
+
+    segments: gpd.GeoDataFrame
+    repeats: np.ndarray
+    """Positions of the lines that lay, wholly or in part, on another."""
+    collapsed: np.ndarray
+    """Positions of the lines too short to part their two ends."""
+    gaps_closed: int
+
+
+@dataclass(frozen=True)
+class _Chains:
+    """Future segments: the input line that describes each, and their vertices at both ends."""
+
+    paths: Paths
+    row: np.ndarray
+    ends: np.ndarray
+    step: np.ndarray
+    """For each vertex but a chain's last, the distinct step that leaves it."""
+
+
+def node_lines(
+    lines: gpd.GeoDataFrame,
+    *,
+    noded: bool = False,
+    snap_m: float = 1.0,
+    max_length_m: float | None = None,
+) -> Noding:
+    """Split lines where they meet, and merge them where nothing meets and no column changes.
+
+    `lines` are LineStrings in a metric CRS with `source_id`, `oneway` and `level`. If they are
+    `noded`, their Z holds the ids of OpenStreetMap's nodes: only those then make junctions, and a
+    change of `source_id` alone ends no segment.
+    """
+    table = pd.DataFrame(lines.drop(columns=lines.geometry.name)).reset_index(drop=True)
+    oneway, level = table["oneway"].to_numpy(bool), table["level"].to_numpy(int)
+    paths, gaps_closed = Paths.of(lines.geometry), 0
+    if noded:
+        keys = shapely.get_coordinates(lines.geometry.to_numpy(), include_z=True)[:, 2]
+    else:
+        if snap_m > 0:
+            paths, gaps_closed = close_gaps(paths, level, snap_m)
+        keys = ids.place_keys(*lon_lat(paths.xy, lines.crs))
+    vertex = np.unique(keys, return_inverse=True)[1]
+    if not noded:
+        vertex = _part_levels(paths, vertex, level)
+    xy = np.full((vertex.max() + 1, 2), np.inf)
+    for axis in (0, 1):
+        np.minimum.at(xy[:, axis], vertex, paths.xy[:, axis])
+
+    steps = paths.steps[vertex[paths.steps] != vertex[paths.steps + 1]]
+    if not len(steps):
+        raise InputError("No road is longer than a few centimetres. Check `crs`.")
+    ends, row = vertex[np.column_stack([steps, steps + 1])], paths.line[steps]
+    kind, precedence = _compare_rows(table, ignore=["source_id"] if noded else [])
+    kept, stands_for = _distinct_steps(ends, oneway[row], level[row], precedence[row])
+    degree = neighbour_counts(*ends[kept].T, len(xy))
+    chains = _chain(xy, ends[kept], row[kept], degree, kind, oneway)
+    if max_length_m is not None:
+        chains = _cut(chains, max_length_m, lines.crs, first_new=len(xy))
+
+    segments = _tabulate(chains, table, degree, lines.crs)
+    segments["source_id"] = _source_ids(chains, stands_for, row, table["source_id"])
+    return Noding(
+        segments.sort_values("segment_id", ignore_index=True),
+        repeats=np.unique(np.delete(row, kept)),
+        collapsed=np.flatnonzero(np.bincount(row, minlength=len(table)) == 0),
+        gaps_closed=gaps_closed,
+    )
+
+
+def _part_levels(paths: Paths, vertex: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Renumber shared vertices through which roads pass on different levels.
+
+    A bridge that ends there passes through nothing, and joins the road nearest the ground.
+    """
+    level = level[paths.line]
+    raised = np.isin(vertex, vertex[level != 0], kind="table")
+    at = np.flatnonzero(raised)
+    heading = np.zeros(len(at), complex)
+    inner = np.ones(len(at), bool)
+    for side in (-1, 1):
+        beside = np.clip(at + side, 0, len(vertex) - 1)
+        goes_on = (paths.line[beside] == paths.line[at]) & (beside != at)
+        heading += goes_on * np.exp(1j * np.arctan2(*(paths.xy[beside] - paths.xy[at]).T))
+        inner &= goes_on
+    arms = pd.DataFrame({"vertex": vertex[at], "level": level[at], "inner": inner})
+    decks = arms.assign(x=heading.real, y=heading.imag).groupby(["vertex", "level"])
+    pull = decks[["x", "y"]].transform("mean")
+    through = decks["inner"].transform("any") | (np.hypot(pull["x"], pull["y"]) <= 0.5)
+    rank = (2 * arms["level"].abs() + (arms["level"] < 0)).where(through)
+    lowest = rank.groupby(arms["vertex"]).transform("min")
+    apart = (rank > lowest).to_numpy()
+    vertex = vertex.copy()
+    vertex[at[apart]] = vertex.max() + 1 + np.unique(decks.ngroup()[apart], return_inverse=True)[1]
+    return vertex
+
+
+def _compare_rows(table: pd.DataFrame, ignore: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """A number shared by rows that say the same, and a rank in which fuller rows come first."""
+    kind = pd.util.hash_pandas_object(table.drop(columns=ignore), index=False).to_numpy()
+    order = np.lexsort((kind, table.isna().sum(axis=1)))
+    precedence = np.empty(len(kind), int)
+    precedence[order] = np.cumsum(np.diff(kind[order], prepend=kind[order[0]]) != 0)
+    return kind, precedence
+
+
+def _distinct_steps(
+    ends: np.ndarray, oneway: np.ndarray, level: np.ndarray, precedence: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The steps to keep, in an order of their own, and for every step which of those it is."""
+    backward = ends[:, 0] > ends[:, 1]
+    pair = np.minimum(*ends.T) * (ends.max() + 1) + np.maximum(*ends.T)
+    road = pair * 3 + oneway * (1 + backward)
+    order = np.argsort(road)
+    shared = np.flatnonzero(np.diff(road[order]) == 0)
+    tied = np.union1d(shared, shared + 1)  # Few, so only these need sorting by several keys.
+    keys = (backward, precedence, level, road)
+    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in keys])]
+    new = (np.diff(road[order], prepend=-1) != 0) | (np.diff(level[order], prepend=0) != 0)
+    stands_for = np.empty(len(order), int)
+    stands_for[order] = np.cumsum(new) - 1
+    return order[new], stands_for
+
+
+def _chain(
+    xy: np.ndarray,
+    ends: np.ndarray,
+    row: np.ndarray,
+    degree: np.ndarray,
+    kind: np.ndarray,
+    oneway: np.ndarray,
+) -> _Chains:
+    length = np.hypot(*(xy[ends[:, 0]] - xy[ends[:, 1]]).T)
+    arms, chain = trace(ends, degree, kind[row], oneway[row], length)
+    closing = np.cumsum(np.bincount(chain))
+    arms = np.insert(arms, closing, arms[closing - 1] ^ 1)
+    vertex = ends.ravel()[arms]
+    paths = Paths(xy[vertex], np.insert(chain, closing, chain[closing - 1]))
+    outer = np.column_stack([paths.first, paths.last])
+    return _Chains(paths, row[arms[paths.first] // 2], vertex[outer], arms // 2)
+
+
+def _cut(chains: _Chains, max_length_m: float, crs: object, first_new: int) -> _Chains:
+    """Equal pieces of each chain, whose new ends are numbered from `first_new`."""
+    paths = chains.paths
+    counts = np.ceil(paths.ground_lengths(crs) / max_length_m - 1e-9).clip(1).astype(int)
+    chain, position = enumerate_within(counts)
+    size = (paths.lengths / counts)[chain]
+    pieces = paths.between(chain, position * size, (position + 1) * size)
+    ends = first_new + np.arange(len(chain))[:, None] + [0, 1]
+    for side, outer in enumerate((position == 0, position == counts[chain] - 1)):
+        ends[outer, side] = chains.ends[:, side]
+    middle = (pieces.along - pieces.along[pieces.first][pieces.line]) + 1e-3
+    step = paths.step_at(chain[pieces.line], (position * size)[pieces.line] + middle)
+    return _Chains(pieces, chains.row[chain], ends, chains.step[step])
+
+
+def _tabulate(
+    chains: _Chains, table: pd.DataFrame, degree: np.ndarray, crs: object
+) -> gpd.GeoDataFrame:
+    paths, rows = chains.paths, table.take(chains.row).reset_index(drop=True)
+    places = ids.place_keys(*lon_lat(paths.xy, crs))
+    _, example, node = np.unique(chains.ends.ravel(), return_index=True, return_inverse=True)
+    outer = np.column_stack([paths.first, paths.last]).ravel()
+    nodes = ids.node_ids(places[outer[example]])[node].reshape(-1, 2)
+    degrees = np.append(degree, 2)[np.minimum(chains.ends, len(degree))]
+    rows = rows.assign(
+        segment_id=ids.line_ids(paths, places, rows["oneway"].to_numpy(), rows["level"].to_numpy()),
+        from_node=nodes[:, 0],
+        to_node=nodes[:, 1],
+        from_degree=degrees[:, 0],
+        to_degree=degrees[:, 1],
+    )
+    return gpd.GeoDataFrame(rows, geometry=paths.lines(), crs=crs)
+
+
+def _source_ids(
+    chains: _Chains, stands_for: np.ndarray, row: np.ndarray, source_ids: pd.Series
+) -> pd.Series:
+    """The ids of all the lines that gave a step to each chain, repeated lines included."""
+    paths = chains.paths
+    used = pd.DataFrame({"step": chains.step[paths.steps], "chain": paths.line[paths.steps]})
+    given = pd.DataFrame({"step": stands_for, "row": row})[source_ids.notna().to_numpy()[row]]
+    pairs = used.merge(given)[["chain", "row"]].drop_duplicates()
+    return ids.gather_ids(pairs["chain"].to_numpy(), source_ids.take(pairs["row"]), len(chains.row))
