@@ -64,9 +64,9 @@ class Contents:
     def rows(self, table: Table) -> int:
         return int(self.db.execute(f"SELECT count(*) FROM {quote(table.name)}").fetchone()[0])
 
-    def times(self, table: Table, column: str = "time") -> list[str]:
+    def times(self, table: str, column: str) -> list[str]:
         """A column's distinct times as they are stored, by hopping along its index."""
-        first = f"SELECT min({quote(column)}) FROM {quote(table.name)}"
+        first = f"SELECT min({quote(column)}) FROM {quote(table)}"
         hops = (
             f"WITH RECURSIVE hops(at) AS ({first} UNION ALL SELECT ({first} "
             f"WHERE {quote(column)} > hops.at) FROM hops WHERE at NOT NULL) "

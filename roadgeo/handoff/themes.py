@@ -211,8 +211,8 @@ THEMES = (
     Theme(
         "roads", "roads", "Roads", "segments", "road_class",
         kinds({
-            "motorway|trunk|motorway_link|trunk_link": ("#8f979f", 3, "Motorway or trunk road"),
-            "primary|secondary|primary_link|secondary_link": ("#b0b6bc", 2, "Main road"),
+            "motorway|trunk|motorway_link|trunk_link": ("#9aa2aa", 2, "Motorway or trunk road"),
+            "primary|secondary|primary_link|secondary_link": ("#b0b6bc", 1, "Main road"),
             "": (ROAD, 1, "Other road"),
         }),
         ("speed_limit_kmh", "length_m"),

@@ -133,7 +133,7 @@ function draw() {
   ruler.style.width = `${metres * view.scale}px`;
   ruler.textContent = metres < 1000 ? `${metres} m` : `${metres / 1000} km`;
   caption.value = map.hours.length ? `${map.hours[slider.value]} local` : "";
-  drawn = { ...view, took: performance.now() - started };
+  drawn = { ...view, width: sheet.clientWidth, height: sheet.clientHeight, took: performance.now() - started };
   root.dataset.drawn = byClass.map((members) => members.length).join(" ");
 }
 
@@ -293,7 +293,7 @@ function listen() {
   }
   new ResizeObserver(() => {
     if (!(view.scale > 0)) fit(data.bounds); // A notebook may build its output out of sight.
-    redraw();
+    if (sheet.clientWidth !== drawn.width || sheet.clientHeight !== drawn.height) redraw();
   }).observe(sheet);
 }
 

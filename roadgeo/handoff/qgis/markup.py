@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 from roadgeo.handoff.words import printable
 
 _DOCTYPE = "<!DOCTYPE qgis PUBLIC 'http://mrcc.com/qgis.dtd' 'SYSTEM'>\n"
-VERSION = "3.22.0"
+VERSION = "3.22.16"  # The oldest that is tested. It warns of files that claim a newer one.
 
 
 def node(tag: str, /, *content: Any, **attributes: Any) -> Element:

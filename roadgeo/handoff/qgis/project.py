@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
 from typing import Any
+from urllib.parse import quote as url_quote
 from xml.etree.ElementTree import Element
 from zoneinfo import ZoneInfo
 
@@ -155,7 +156,6 @@ def _span(hours: list[datetime]) -> list[str]:
 def _properties(contents: Contents, hours: list[datetime], file_name: str) -> Element:
     # A user's words reach the map's captions as variables, which QGIS never evaluates.
     variables = {
-        "roadgeo_file": file_name,
         "roadgeo_title": contents.title,
         "roadgeo_credit": "; ".join(contents.credits()),
     }
@@ -165,7 +165,11 @@ def _properties(contents: Contents, hours: list[datetime], file_name: str) -> El
         "SpatialRefSys": {"ProjectionsEnabled": 1},
         "Variables": {"variableNames": [*variables], "variableValues": [*variables.values()]},
         "TitleLabel": caption
-        | {"Label": _headline(hours, contents.timezone), "Placement": 1, "Font": _font(13)}
+        | {
+            "Label": _headline(hours, contents.timezone, file_name),
+            "Placement": 1,
+            "Font": _font(13),
+        }
         | {"BackgroundColor": "255,255,255,220"},
         "CopyrightLabel": caption
         | {"Label": "[% @roadgeo_credit %]", "Placement": 3, "Font": _font(7)},
@@ -195,17 +199,17 @@ def _font(points: int) -> str:
     return f'<text-style fontSize="{points}" fontSizeUnit="Point" textColor="40,40,40,255"/>'
 
 
-def _headline(hours: list[datetime], timezone: str) -> str:
-    """The title and the frame's local time, or a warning that the project is in a renamed copy."""
+def _headline(hours: list[datetime], timezone: str, file_name: str) -> str:
+    """The title and the frame's local time; in a renamed copy, which file the layers come from."""
     title = "@roadgeo_title"
     if hours:
         title += f" || coalesce(': ' || {_local_clock(hours, timezone)}, '')"
-    renamed = (
-        "'This file was renamed, and its project still reads ' || @roadgeo_file || "
-        "'. Add the map layers from the Browser, or run: roadgeo restyle'"
-    )
-    elsewhere = "@project_path ILIKE '%.gpkg' AND file_name(@project_path) != @roadgeo_file"
-    return f"[% if({elsewhere}, {renamed}, {title}) %]"
+    if url_quote(file_name) != file_name:  # QGIS spells such a name in several ways.
+        return f"[% {title} %]"
+    path = "replace(replace(lower(@project_path), '%5c', '/'), char(92), '/')"
+    copied = f"{path} LIKE 'geopackage:%' AND strpos({path}, '/{file_name.lower()}?') = 0"
+    warning = f"'This file was renamed, and these layers still come from {file_name}'"
+    return f"[% if({copied}, {warning}, {title}) %]"
 
 
 def _local_clock(hours: list[datetime], timezone: str) -> str:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from roadgeo.handoff.atlas import Map, all_maps, formula
 from roadgeo.handoff.contents import Contents, Table
 from roadgeo.handoff.qgis.markup import VERSION, document, node, options
-from roadgeo.handoff.qgis.views import FRAME, LABELS, Drawn
+from roadgeo.handoff.qgis.views import FRAME, LABELS, UNTIL, Drawn
 from roadgeo.handoff.scales import LINE_WIDTHS, POINT_SIZES, Look
 from roadgeo.handoff.themes import PLAIN
 from roadgeo.handoff.words import label_of
@@ -128,11 +128,11 @@ def _labels(column: str) -> Element:
 
 
 def _temporal(drawn: Drawn) -> Element:
+    start, *end = (FRAME, UNTIL) if FRAME in drawn.columns else drawn.map.theme.clock
     if drawn.map.hourly:  # Ending two seconds early keeps a row out of the next frame.
         timing = {"mode": 1, "fixedDuration": drawn.seconds - 2, "durationUnit": "s"}
     else:
-        timing = {"mode": 2, "endField": drawn.map.theme.clock[1]}
-    start = FRAME if FRAME in drawn.columns else drawn.map.theme.clock[0]
+        timing = {"mode": 2, "endField": end[0]}
     return node("temporal", enabled=True, startField=start, limitMode=0, **timing)
 
 

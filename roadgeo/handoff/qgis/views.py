@@ -1,9 +1,10 @@
 """Views that lend tables their geometry, so that it is stored once, and a clock to animate by.
 
-QGIS compares times in a GeoPackage as text, with a bound like `05:00:00Z` that sorts after the
-stored `05:00:00.000Z`, so a row on the hour falls into the wrong frame. Animated views therefore
-have a `frame` one second later. It comes from a small table of the distinct times, which QGIS's
-filter searches first; a frame's rows then come through the big table's index on `time`.
+QGIS compares times in a GeoPackage as text, against bounds like `05:00:00Z` or `05:00:00.000` that
+never equal the stored `05:00:00.000Z`, so a row on the hour may fall into the wrong frame. Animated
+views therefore show a row from one second after its time, and a spell until one second before its
+end. Those times come from a small table of the distinct ones, which QGIS's filter searches first;
+a frame's rows then come through the big table's index.
 """
 
 from collections.abc import Iterator
@@ -17,8 +18,14 @@ from roadgeo.handoff.contents import Contents, Table
 from roadgeo.handoff.words import local_time
 from roadgeo.io.geopackage import drop_layer, quote, tables
 
-FRAME = "frame"
-LABELS = {FRAME: "Animation frame (UTC)", "local_time": "Local time", "shape_fid": "Geometry row"}
+FRAME, UNTIL = "shown_from", "shown_until"
+LABELS = {
+    FRAME: "Shown from (UTC)",
+    UNTIL: "Shown until (UTC)",
+    "local_time": "Local time",
+    "shape_fid": "Geometry row",
+}
+_SHIFTED = "strftime('%Y-%m-%dT%H:%M:%fZ', ?2, '{} second')"
 _MARK = "/* roadgeo */"
 
 
@@ -41,7 +48,7 @@ def drop_views(contents: Contents) -> None:
 
 
 def create_views(contents: Contents, maps: list[Map]) -> Iterator[Drawn]:
-    clocks = {(m.table.name, m.theme.clock[0]) for m in maps if m.theme.clock}
+    clocks = {m.table.name: m.theme.clock for m in maps if m.theme.clock}
     seconds = _write_frames(contents, clocks)
     rows = {name: contents.rows(contents.tables[name]) for name in {m.table.name for m in maps}}
     for each in maps:
@@ -59,32 +66,32 @@ def free_name(name: str, taken: set[str]) -> str:
     return next(each for each in numbered if each.lower() not in taken)
 
 
-def _write_frames(contents: Contents, clocks: set[tuple[str, str]]) -> dict[str, int]:
-    """List the distinct times, and give each table's usual step, of at most an hour."""
-    db, seconds, moments = contents.db, {}, set()
-    for name, column in sorted(clocks):
-        _index(contents, name, column)
-        times = contents.times(contents.tables[name], column)
-        moments.update(times)
+def _write_frames(contents: Contents, clocks: dict[str, tuple[str, ...]]) -> dict[str, int]:
+    """List each table's distinct times, and give its usual step, of at most an hour."""
+    contents.db.execute(
+        f"CREATE TABLE main.roadgeo_frames (layer TEXT, time DATETIME, {FRAME} DATETIME, "
+        f"{UNTIL} DATETIME, local_time TEXT, PRIMARY KEY (layer, time)) WITHOUT ROWID"
+    )
+    seconds = {}
+    for name, columns in clocks.items():
+        for column in columns:
+            _index(contents, name, column)
+        times = sorted({at for each in columns for at in contents.times(name, each)})
+        contents.db.executemany(
+            "INSERT INTO main.roadgeo_frames "
+            f"VALUES (?1, ?2, {_SHIFTED.format('+1')}, {_SHIFTED.format('-1')}, ?3)",
+            ((name, time, local_time(time, contents.timezone)) for time in times),
+        )
         steps = np.diff(np.array([time[:19] for time in times], "datetime64[s]")).astype(int)
         seconds[name] = int(np.clip(np.median(steps), 60, 3600)) if len(steps) else 3600
-    if moments:
-        db.execute(
-            "CREATE TABLE main.roadgeo_frames "
-            "(time DATETIME PRIMARY KEY, frame DATETIME NOT NULL, local_time TEXT) WITHOUT ROWID"
-        )
-        db.executemany(
-            "INSERT INTO main.roadgeo_frames "
-            "VALUES (?1, strftime('%Y-%m-%dT%H:%M:%fZ', ?1, '+1 second'), ?2)",
-            ((time, local_time(time, contents.timezone)) for time in sorted(moments)),
-        )
-        _index(contents, "roadgeo_frames", FRAME)
     return seconds
 
 
 def _index(contents: Contents, table: str, column: str) -> None:
     name = quote(f"{table}_by_{column}")
-    contents.db.execute(f"CREATE INDEX IF NOT EXISTS main.{name} ON {quote(table)} ({column})")
+    contents.db.execute(
+        f"CREATE INDEX IF NOT EXISTS main.{name} ON {quote(table)} ({quote(column)})"
+    )
 
 
 def _columns(each: Map) -> dict[str, str]:
@@ -98,6 +105,8 @@ def _columns(each: Map) -> dict[str, str]:
         columns["length_m"] = "g.length_m"
     if each.theme.clock:
         columns |= {"local_time": "f.local_time", FRAME: f"f.{FRAME}"}
+    if each.theme.clock[1:]:
+        columns[UNTIL] = f"e.{UNTIL}"
     if each.key:  # GDAL finds the carrier's spatial index by this column.
         columns["shape_fid"] = "g.fid"
     return columns
@@ -105,11 +114,14 @@ def _columns(each: Map) -> dict[str, str]:
 
 def _create(contents: Contents, each: Map, name: str, columns: dict[str, str]) -> None:
     source = f"{quote(each.table.name)} t"
+    join = "CROSS JOIN" if each.theme.clock else "JOIN"  # CROSS pins the order of the loops.
     if each.theme.clock:
-        source += f" JOIN roadgeo_frames f ON f.time = t.{quote(each.theme.clock[0])}"
+        same = f"f.layer = '{each.theme.layer}' AND f.time = t.{quote(each.theme.clock[0])}"
+        source = f"roadgeo_frames f {join} {source} ON {same}"
+    for end in each.theme.clock[1:]:
+        source += f" LEFT JOIN roadgeo_frames e ON e.layer = f.layer AND e.time = t.{quote(end)}"
     if each.key:
         _index(contents, each.carrier.name, each.key)
-        join = "CROSS JOIN" if each.theme.clock else "JOIN"  # CROSS pins the order of the loops.
         source += f" {join} {quote(each.carrier.name)} g ON g.{each.key} = t.{each.key}"
     selected = ", ".join(f"{sql} AS {quote(column)}" for column, sql in columns.items())
     contents.db.execute(

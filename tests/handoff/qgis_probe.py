@@ -1,0 +1,125 @@
+"""Run by QGIS's own Python: open a study as QGIS does, and print what it shows as JSON.
+
+Arguments: the study, the names of the layers to add by themselves, and the frame's UTC start.
+"""
+
+import json
+import os
+import sys
+
+from osgeo import gdal
+from qgis import core
+from qgis.PyQt.QtCore import QDateTime, QSize, Qt
+
+
+def rendered(layer, frame):
+    """The features that QGIS draws in a frame."""
+    features = []
+
+    class Watcher(core.QgsRenderedFeatureHandlerInterface):
+        def usedAttributes(self, layer, context):
+            return {core.QgsFeatureRequest.ALL_ATTRIBUTES}
+
+        def handleRenderedFeature(self, feature, bounds, context):
+            features.append(core.QgsFeature(feature))
+
+    settings, watcher = core.QgsMapSettings(), Watcher()
+    settings.setLayers([layer])
+    settings.setDestinationCrs(layer.crs())
+    settings.setExtent(layer.extent().buffered(50))
+    settings.setOutputSize(QSize(300, 300))
+    settings.setIsTemporal(True)
+    settings.setTemporalRange(core.QgsDateTimeRange(frame, frame.addSecs(3600), True, False))
+    settings.addRenderedFeatureHandler(watcher)
+    job = core.QgsMapRendererSequentialJob(settings)
+    job.start()
+    job.waitForFinished()
+    return features
+
+
+def colours(layer, features):
+    context, renderer = core.QgsRenderContext(), layer.renderer().clone()
+    renderer.startRender(context, layer.fields())
+    found = {}
+    for feature in features:
+        context.expressionContext().setFeature(feature)
+        found[feature.id()] = renderer.symbolForFeature(feature, context).color().name()
+    renderer.stopRender(context)
+    return [found[key] for key in sorted(found)]
+
+
+def expand(text, *scopes, feature=None):
+    context = core.QgsExpressionContext()
+    for scope in scopes:
+        context.appendScope(scope)
+    if feature:
+        context.setFeature(feature)
+    return core.QgsExpression.replaceExpressionText(text, context)
+
+
+def described(layer, frame):
+    facts = {"valid": layer.isValid()}
+    if not layer.isValid() or not layer.isSpatial():
+        return facts
+    features = rendered(layer, frame)
+    return facts | {
+        "animated": layer.temporalProperties().isActive(),
+        "renderer": layer.renderer().type(),
+        "legend": [item.label() for item in layer.renderer().legendSymbolItems()],
+        "aliases": {field.name(): field.alias() for field in layer.fields()},
+        "information": layer.htmlMetadata(),
+        "drawn": sorted({feature.id() for feature in features}),
+        "colours": colours(layer, features),
+        "tips": [expand(layer.mapTipTemplate(), feature=each) for each in features[:40]],
+    }
+
+
+def added(path, name):
+    """A layer as the desktop adds it, with the default style applied last."""
+    options = core.QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
+    layer = core.QgsVectorLayer(f"{path}|layername={name}", name, "ogr", options)
+    layer.loadDefaultStyle()
+    layer.loadDefaultMetadata()
+    return layer
+
+
+def opened_project(path, frame):
+    project, settings = core.QgsProject.instance(), core.QgsMapSettings()
+    project.read(f"geopackage:{path}?projectName=maps")
+    settings.setIsTemporal(True)
+    settings.setTemporalRange(core.QgsDateTimeRange(frame, frame.addSecs(3600)))
+    scopes = core.QgsExpressionContextUtils
+    period = project.timeSettings().temporalRange()
+    return {
+        "groups": [group.name() for group in project.layerTreeRoot().findGroups()],
+        "period": [end.toString(Qt.ISODate) for end in (period.begin(), period.end())],
+        "headline": expand(
+            project.readEntry("TitleLabel", "/Label")[0],
+            scopes.projectScope(project),
+            scopes.mapSettingsScope(settings),
+        ),
+        "layers": {
+            key.removeprefix("roadgeo_layer_"): described(layer, frame)
+            for key, layer in project.mapLayers().items()
+        },
+    }
+
+
+def main(path, names, moment):
+    application = core.QgsApplication([], False)
+    application.initQgis()
+    warnings = []
+    application.messageLog().messageReceived.connect(
+        lambda text, *_: None if "GPKG: " in text else warnings.append(text)
+    )
+    gdal.SetConfigOption("CPL_DEBUG", "GPKG")  # GDAL then prints each query that it runs.
+    frame = QDateTime.fromString(moment, Qt.ISODate)
+    layers = {name: described(added(path, name), frame) for name in names.split()}
+    report = {"layers": layers, "layer_warnings": list(warnings)}
+    report |= {"project": opened_project(path, frame), "warnings": warnings}
+    print(json.dumps(report), flush=True)
+    os._exit(0)  # QGIS can crash while it unloads.
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,150 @@
+"""Studies in real QGIS. ROADGEO_QGIS_PYTHON names the Python of another QGIS than the system's."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from roadgeo.cli import main
+from roadgeo.handoff.scales import HEAT, ROAD, VIOLET
+from roadgeo.io.store import Store
+from tests.handoff import sample
+
+PYTHON = os.environ.get("ROADGEO_QGIS_PYTHON", "/usr/bin/python3")
+
+
+@cache
+def installed(module):
+    command = [PYTHON, "-c", f"import {module}"]
+    return Path(PYTHON).exists() and subprocess.run(command, capture_output=True).returncode == 0
+
+
+@cache
+def probe(path, names="", frame="2024-03-10T10:00:00Z", zone="UTC"):
+    if not installed("qgis.core"):
+        pytest.skip("QGIS is not installed")
+    done = subprocess.run(
+        [PYTHON, Path(__file__).with_name("qgis_probe.py"), path, names, frame],
+        env=os.environ | {"QT_QPA_PLATFORM": "offscreen", "TZ": zone},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    return json.loads(done.stdout) | {"log": done.stderr}
+
+
+@pytest.fixture(scope="module")
+def moved(store, tmp_path_factory):
+    return Path(shutil.copy(store.path, tmp_path_factory.mktemp("a planner's folder")))
+
+
+def test_the_moved_project_opens_grouped_and_without_a_warning(moved):
+    seen = probe(moved)
+    project = seen["project"]
+    assert all(layer["valid"] for layer in project["layers"].values())
+    assert project["groups"][:3] == ["Crash risk", "Safety planning", "Winter"]
+    assert project["period"] == ["2024-03-10T06:00:00Z", "2024-03-10T12:00:00Z"]
+    animated = {name for name, layer in project["layers"].items() if layer.get("animated")}
+    assert animated >= {"risk", "temperature", "closure", "friction", "incidents"}
+    assert seen["warnings"] == []
+    assert not re.search("^(Warning|ERROR)", seen["log"], re.MULTILINE)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata", "America/Denver"])
+def test_a_frame_shows_its_own_hour_in_any_desktop_time_zone(moved, zone):
+    project = (probe(moved) if zone == "UTC" else probe(moved, zone=zone))["project"]
+    layers = project["layers"]
+    fifth_hour = list(range(4 * sample.COUNT + 1, 5 * sample.COUNT + 1))
+    assert layers["temperature"]["drawn"] == layers["risk"]["drawn"] == fifth_hour
+    assert layers["station_closure"]["drawn"] == [9, 10]
+    assert layers["incidents"]["drawn"] == [2]
+    assert project["headline"].endswith("Sun 10 Mar 2024, 04:00 local time")
+
+
+@pytest.mark.parametrize(("hour", "incidents", "scores"), [(6, [], [1, 2, 3, 4]), (9, [], [])])
+def test_spells_and_short_steps_keep_to_their_frames(moved, hour, incidents, scores):
+    layers = probe(moved, frame=f"2024-03-10T{hour:02}:00:00Z")["project"]["layers"]
+    assert (layers["incidents"]["drawn"], layers["incident_scores"]["drawn"]) == (incidents, scores)
+
+
+def test_an_hour_is_read_through_indexes(moved):
+    queries = set(re.findall(r'ResetStatement\((SELECT .*"map_risk".*)\)', probe(moved)["log"]))
+    frames = [query for query in queries if "2024-03-10T11:00:00" in query]
+    assert frames
+    for query in frames:
+        query = re.sub(r"ST_\w+\(", "max(1, ", query)  # Only GDAL has the spatial functions.
+        plan = [row[-1] for row in Store(moved).query(f"EXPLAIN QUERY PLAN {query}")]
+        assert any("segment_hours_by_time (time=?)" in step for step in plan), plan
+        assert not [step for step in plan if re.match(r"SCAN (TABLE \w+ AS )?[tg]\b", step)], plan
+
+
+def test_legends_aliases_and_metadata_are_in_plain_words(moved):
+    layers = probe(moved)["project"]["layers"]
+    assert layers["closure"]["legend"] == [
+        "up to 5%",
+        "5 to 20%",
+        "20 to 50%",
+        "50 to 80%",
+        "over 80%",
+    ]
+    assert layers["temperature"]["aliases"]["temperature_c"] == "Air temperature (°C)"
+    assert layers["closure"]["colours"] == [VIOLET[-1]] * 3 + [VIOLET[0]] * 27
+    assert layers["risk"]["colours"][:: sample.COUNT - 1] == [HEAT[0], HEAT[-1]]
+    assert layers["roads"]["colours"][:3] == ["#b0b6bc", ROAD, "#9aa2aa"]
+    assert "© OpenStreetMap contributors" in layers["risk"]["information"]
+    assert "roads.csv" in layers["risk"]["information"]
+    assert "Weather office" not in layers["roads"]["information"]
+
+
+def test_names_stay_text(moved):
+    project = probe(moved)["project"]
+    tips = " ".join(project["layers"]["risk"]["tips"])
+    assert "<b>&lt;script>document" in tips
+    assert "<b>[% 6*7 %]</b><br>Crashes per km a year: 1.31<br>" in tips
+    assert "<script>" not in tips + project["layers"]["risk"]["information"]
+    assert project["headline"].startswith("Town [% 6*7 %] <script>")
+
+
+def test_a_renamed_copy_says_that_its_project_reads_the_original_until_restyled(store, tmp_path):
+    shutil.copy(store.path, tmp_path)
+    copy = Path(shutil.copy(store.path, tmp_path / "O'Neil & [% 1 %] (1).gpkg"))
+    restyled = Path(shutil.copy(store.path, tmp_path / "O'Neil & (2).gpkg"))
+    assert probe(copy)["project"]["headline"].startswith("This file was renamed")
+    (tmp_path / store.path.name).unlink()
+    with pytest.raises(SystemExit, match="0"):
+        main(["restyle", str(restyled)])
+    project = probe(restyled)["project"]
+    assert project["headline"].startswith("Town")
+    assert project["layers"]["risk"]["drawn"]
+
+
+def test_the_demo_renamed_and_alone_opens_themed_and_animated(demo, tmp_path):
+    study = Store(shutil.copy(demo / "study.gpkg", tmp_path / "renamed.gpkg"))
+    spatial = study.query("SELECT table_name FROM gpkg_geometry_columns")
+    ((hour,),) = study.query("SELECT max(time) FROM segment_hours")
+    seen = probe(study.path, " ".join(name for (name,) in spatial), hour)
+    assert all(layer["valid"] for layer in seen["layers"].values())
+    themed = [x for x in seen["layers"].values() if x["renderer"] != "singleSymbol" and x["drawn"]]
+    assert len(themed) >= 6
+    assert sum(layer["animated"] for layer in themed) >= 3
+    assert seen["layer_warnings"] == []
+    validate(study.path)
+
+
+def test_a_rewritten_study_is_valid(tmp_path):
+    path = sample.write(sample.write(tmp_path / "study.gpkg"), {}, drop=["traffic"])
+    validate(path)
+
+
+def validate(path):
+    validator = "osgeo_utils.samples.validate_gpkg"
+    if not installed(validator):
+        pytest.skip("GDAL's validator is not installed")
+    command = [PYTHON, "-m", validator, "-k", "--warning-as-error", path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
