@@ -58,6 +58,8 @@ INPUTS = (
         unit="percent",
         bounds=(0, 100),
     ),
+    Column("incident_id", "Incident", "In a log, an id that an incident's rows share.", "text"),
+    Column("incident_type", "Kind of incident", "In a log, the kind of record.", "text"),
 )
 
 _USUAL_SPEED = Column(

@@ -1,0 +1,81 @@
+"""The published divergences, and the robust z-score that any detector should beat."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.io.state import Stored
+from roadgeo.traffic.links import Links
+from roadgeo.traffic.readings import chunks, seconds
+from roadgeo.traffic.topics import TopicModel
+
+_LEAST_SPREAD_KMH = 1.0
+
+
+def divergence(topics: TopicModel, readings: pd.DataFrame, *, weighted: bool) -> np.ndarray:
+    """How far each reading's state is from the usual one, by Kullback and Leibler's measure.
+
+    The plain form compares the likeliest usual state with the reading's likeliest state. The
+    weighted form averages over every pair of them.
+    """
+    table, found = topics.states_.divergences(), np.empty(len(readings))
+    for rows in chunks(len(readings)):
+        part = readings.iloc[rows]
+        usual = topics.weights(topics.links_.find(part), part["time"])
+        now = topics.predict_proba(part)
+        if weighted:
+            found[rows] = np.einsum("nk,kl,nl->n", usual, table, now)
+        else:
+            found[rows] = table[usual.argmax(axis=1), now.argmax(axis=1)]
+    return found
+
+
+def windowed_divergence(
+    topics: TopicModel,
+    readings: pd.DataFrame,
+    steps: pd.DataFrame,
+    window_s: float,
+    *,
+    weighted: bool,
+) -> np.ndarray:
+    """For each step, the mean divergence of its link's readings in the window that it ends."""
+    readings = readings[~np.isnan(topics.predict(readings))]
+
+    def keys(frame: pd.DataFrame) -> np.ndarray:  # Complex numbers sort by link, then by time.
+        return topics.links_.find(frame) + 1j * seconds(frame["time"])
+
+    given, ends = keys(readings), keys(steps)
+    order = np.argsort(given)
+    sums = np.append(0, divergence(topics, readings, weighted=weighted)[order].cumsum())
+    first, last = np.searchsorted(given[order], [ends - 1j * window_s, ends], side="right")
+    return ((sums[last] - sums[first]) / (last - first)).round(6)
+
+
+class RobustZ(Stored):
+    """How far a speed is below the median of its link in that hour and the hours either side."""
+
+    def __init__(self, steps: pd.DataFrame, links: Links, timezone: str) -> None:
+        self.timezone = timezone
+        link, hour, speed = links.find(steps), self._hours(steps), steps["speed_kmh"].to_numpy()
+        self.median, self.spread = np.full((2, len(links), 24), np.nan, np.float32)
+        for rows, hours in self._samples(hour):
+            values, own = pd.Series(speed[rows]), link[rows]
+            median = values.groupby(own).median()
+            deviation = (values - median.reindex(own).to_numpy()).abs().groupby(own).median()
+            self.median[median.index, hours] = median.to_numpy()[:, None]
+            self.spread[median.index, hours] = 1.4826 * deviation.to_numpy()[:, None]
+
+    def score(self, steps: pd.DataFrame, link: np.ndarray) -> np.ndarray:
+        at = link, self._hours(steps)
+        shortfall = self.median[at] - steps["speed_kmh"].to_numpy()
+        return shortfall / self.spread[at].clip(_LEAST_SPREAD_KMH)
+
+    @staticmethod
+    def _samples(hour: np.ndarray) -> list[tuple[np.ndarray, slice]]:
+        """The whole day first, which stands for hours without readings; then each hour."""
+        near = [(np.flatnonzero((hour - h + 1) % 24 <= 2), slice(h, h + 1)) for h in range(24)]
+        return [(np.arange(len(hour)), slice(None)), *near]
+
+    def _hours(self, steps: pd.DataFrame) -> np.ndarray:
+        return steps["time"].dt.tz_convert(self.timezone).dt.hour.to_numpy()

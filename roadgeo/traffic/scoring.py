@@ -1,0 +1,104 @@
+"""Judging scores against an incident log.
+
+A log has `segment_id`, `start` and `end`. It may have `direction` (null means both), an
+`incident_id` that several rows share, and `counted`, which is false for records that are only
+kept out of the negatives.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from roadgeo.errors import InputError
+from roadgeo.traffic.links import Links, is_backward
+from roadgeo.traffic.readings import check_times, seconds
+
+_CLEARANCE_S = 3600
+RATES = (0.01, 0.05)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What a log says of some readings."""
+
+    positives: pd.DataFrame
+    """A `row` of the readings, its `incident`, and the `minutes` since that began."""
+    negative: np.ndarray
+    """Whether each reading is over an hour from every record on its road."""
+
+    @classmethod
+    def of(cls, readings: pd.DataFrame, log: pd.DataFrame) -> Labels:
+        log = _by_direction(log)
+        links = Links(readings)
+        keys = links.find(readings) + 1j * seconds(readings["time"])  # Sorts by link, then time.
+        order = np.argsort(keys)
+        keys, link, began = keys[order], links.find(log), seconds(log["start"])
+
+        def rows_within(margin: float) -> tuple[np.ndarray, np.ndarray]:
+            first = np.searchsorted(keys, link + 1j * (began - margin))
+            sizes = (
+                np.searchsorted(keys, link + 1j * (seconds(log["end"]) + margin), "right") - first
+            )
+            record = np.repeat(np.arange(len(log)), sizes.clip(0))
+            return record, first[record] + np.arange(len(record)) - np.searchsorted(record, record)
+
+        negative = np.ones(len(readings), bool)
+        negative[order[rows_within(_CLEARANCE_S)[1]]] = False
+        record, at = rows_within(0)
+        incident = log["incident_id"].to_numpy()
+        earliest = pd.Series(began).groupby(incident).transform("min").to_numpy()
+        minutes = (keys[at].imag - earliest[record]) / 60
+        positives = pd.DataFrame(
+            {"row": order[at], "incident": incident[record], "minutes": minutes}
+        )
+        return cls(positives[log["counted"].to_numpy(bool)[record]], negative)
+
+
+def _by_direction(log: pd.DataFrame) -> pd.DataFrame:
+    """The log with every optional column, and a row for each direction that a record means."""
+    for name in ("segment_id", "start", "end"):
+        if name not in log:
+            raise InputError(f"An incident log needs segment_id, start and end; this lacks {name}.")
+    check_times(log, "start")
+    check_times(log, "end")
+    optional = log.reindex(columns=["incident_id", "direction", "counted"])
+    named = pd.factorize(optional["incident_id"])[0]
+    full = log.assign(
+        incident_id=np.where(named < 0, len(log) + np.arange(len(log)), named),
+        counted=~optional["counted"].isin([False]),
+        direction=np.where(is_backward(optional), "backward", "forward"),
+    )
+    both = full[optional["direction"].isna()].assign(direction="backward")
+    return pd.concat([full, both]).dropna(subset=["segment_id", "start", "end"])
+
+
+def evaluate(scores: np.ndarray, labels: Labels) -> dict[str, float]:
+    """AUC over readings, and incidents caught at thresholds that pass 1% and 5% of negatives.
+
+    An incident counts if it has a reading, and is caught if one of them passes. The time to
+    detect is the median, over those caught at 1%, from its start to the first that does.
+    """
+    positives, quiet = labels.positives, np.asarray(scores)[labels.negative]
+    if positives.empty or not len(quiet):
+        raise InputError("Scoring needs readings both during a logged incident and away from one.")
+    during = np.asarray(scores)[positives["row"].unique()]
+    truth = np.arange(len(during) + len(quiet)) < len(during)
+    found = {
+        "incidents": positives["incident"].nunique(),
+        "auc": roc_auc_score(truth, np.concatenate([during, quiet])),
+    }
+    delays = {rate: detection_minutes(scores, labels, rate) for rate in RATES}
+    found |= {f"caught_at_{rate * 100:g}pct": len(each) for rate, each in delays.items()}
+    return found | {"minutes_to_detect": delays[RATES[0]].median()}
+
+
+def detection_minutes(scores: np.ndarray, labels: Labels, rate: float) -> pd.Series:
+    """For each incident that is caught at a false-alarm rate, the time to its first alarm."""
+    values = np.asarray(scores)
+    threshold = np.quantile(values[labels.negative], 1 - rate)
+    passed = labels.positives[values[labels.positives["row"]] > threshold]
+    return passed.groupby("incident")["minutes"].min()

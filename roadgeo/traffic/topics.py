@@ -1,0 +1,309 @@
+"""The segment topic model: shared traffic states, mixed differently by place and time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.errors import InputError, SettingsError, suggest
+from roadgeo.model import Model
+from roadgeo.traffic import em, tables
+from roadgeo.traffic.links import Links
+from roadgeo.traffic.prior import borrowed
+from roadgeo.traffic.readings import check, chunks, numbers, usable
+from roadgeo.traffic.states import FAMILIES, FEATURES, States
+
+if TYPE_CHECKING:
+    from roadgeo.figures import Figure
+
+_SIZES = (2, 3, 4, 5, 6, 8)
+_STRENGTHS = (2.0, 8.0, 32.0)
+_WORTHWHILE = 0.005  # Held-out log likelihood for each reading that more states must gain.
+_LEAST_WEIGHT = 1e-4  # With no prior a weight can be 0, and its state could never be recognised.
+_TRIAL_READINGS = 150_000
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """States, slowest first, and weights by link, kind of day, slot and state."""
+
+    states: States
+    weights: np.ndarray
+    objective: list[float]
+
+
+class TopicModel(Model):
+    """Global traffic states, with a weight vector for each segment, direction and time slot.
+
+    Parameters
+    ----------
+    states
+        The number of states, K. Default: the fewest, of 2 to 8, whose likelihood on the last
+        fifth of the time is about the best.
+    family
+        `"gaussian"` states are normal in the log of speed over the road's free speed, each with
+        its own spread. `"poisson"` states are the published ones, in km/h.
+    features
+        Of `speed_kmh`, `flow_vph` and `occupancy_pct`. Default: those that the readings have.
+    slot_hours
+        The length of a time slot; it must divide the day.
+    weekends
+        Whether Saturday and Sunday have slots of their own.
+    prior
+        How many readings the prior on a slot's weights is worth; 0 is the published maximum
+        likelihood. Default: chosen by held-out likelihood.
+    timezone
+        The clock of the slots.
+    max_iter, tol
+        EM stops after `max_iter` iterations, or once one gains under `tol` for each reading.
+
+    Attributes
+    ----------
+    weights_
+        By link, kind of day, slot and state. `mixtures()` gives them as a table.
+    objective_
+        Log likelihood plus log prior at each iteration.
+    trials_
+        The held-out log likelihood, for each reading, of each choice that was tried.
+    """
+
+    def __init__(
+        self,
+        states: int | None = None,
+        *,
+        family: Literal["gaussian", "poisson"] = "gaussian",
+        features: Sequence[str] | None = None,
+        slot_hours: float = 1,
+        weekends: bool = True,
+        prior: float | None = None,
+        timezone: str = "UTC",
+        max_iter: int = 200,
+        tol: float = 1e-4,
+    ) -> None:
+        self.states, self.family, self.features = states, family, features
+        self.slot_hours, self.weekends, self.prior = slot_hours, weekends, prior
+        self.timezone, self.max_iter, self.tol = timezone, max_iter, tol
+
+    @classmethod
+    def published(cls, timezone: str = "UTC") -> Self:
+        """Kinoshita's model: eight Poisson states of speed, three-hour slots and no prior."""
+        plain: dict[str, Any] = {"features": ["speed_kmh"], "weekends": False, "prior": 0}
+        return cls(8, family="poisson", slot_hours=3, timezone=timezone, **plain)
+
+    def fit(
+        self,
+        readings: pd.DataFrame,
+        segments: pd.DataFrame | None = None,
+        *,
+        links: Links | None = None,
+    ) -> Self:
+        """Learn from `segment_id`, `time`, `speed_kmh` and optionally `direction` and features.
+
+        The segment table tells which roads are neighbours. `links` may stand in for it.
+        """
+        self._check_settings()
+        vars(self).pop("usual_speeds", None)
+        readings = usable(readings)
+        if readings.empty:
+            raise InputError(
+                "There is no reading with a segment, a time and a speed to learn from."
+            )
+        present = [
+            f for f in FEATURES if f in readings and not np.isnan(numbers(readings[f])).all()
+        ]
+        if absent := set(self.features or ()) - set(present):
+            raise InputError(f"The readings have no {absent.pop()}.")
+        self.features_ = tuple(
+            f for f in present if f in (*(self.features or present), "speed_kmh")
+        )
+        self.links_ = links or Links(readings, segments)
+        link = self.links_.find(readings)
+        self.typical_ = np.column_stack([self._typical(link, readings[f]) for f in self.features_])
+        cells, bins = self._binned(readings, link)
+        size, self.prior_, self.trials_ = self._choose(readings["time"], link, cells, bins)
+        data = em.Histograms.count(cells, bins)
+        del link, cells, bins
+        fitted = self._with_prior(data, self._plain(data, size), self.prior_, self.links_)
+        self.states_, self.weights_ = fitted.states, fitted.weights
+        self.objective_ = np.array(fitted.objective)
+        self.readings_ = np.zeros(self.weights_.shape[:-1], np.int32)
+        self.readings_.flat[data.cells] = data.totals
+        return self
+
+    def predict(self, readings: pd.DataFrame) -> np.ndarray:
+        """The usual speed at each row's place and time; NaN on a road that was never seen."""
+        link = self.links_.find(readings)
+        usual = self.usual_speeds.ravel()[self.cells(link, readings["time"])]
+        return np.where(link >= 0, usual, np.nan)
+
+    def predict_proba(self, readings: pd.DataFrame) -> np.ndarray:
+        """The chance that each reading comes from each state; NaN on a road never seen."""
+        check(readings)
+        link = self.links_.find(readings)
+        joint = self.states_.log_density(self.encode(readings, link))
+        joint += np.log(self.weights(link, readings["time"]).clip(_LEAST_WEIGHT))
+        chance = np.exp(joint - joint.max(axis=1, keepdims=True))
+        return np.where(link[:, None] >= 0, chance / chance.sum(axis=1, keepdims=True), np.nan)
+
+    def state_table(self) -> pd.DataFrame:
+        """The states, named from jammed to free."""
+        return tables.states(self)
+
+    def mixtures(self) -> pd.DataFrame:
+        """The weights of each slot that has readings, each with its 95% interval."""
+        return tables.mixtures(self)
+
+    def usual(self) -> pd.DataFrame:
+        """For each segment and direction, its free speed, overall mixture and worst time."""
+        return tables.usual(self)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "Readings": int(self.readings_.sum()),
+            "Segments, by direction": len(self.links_),
+            "States": self.state_table(),
+            "Readings that the prior is worth": self.prior_,
+            "EM iterations": len(self.objective_),
+        }
+
+    def plot(self, kind: str = "states", **options: Any) -> Figure:
+        """`"states"`, `"day"` (the mixture by time of day) or `"fit"` (EM and the choice of K)."""
+        from roadgeo.figures import draw
+        from roadgeo.traffic.plots import TOPIC_PLOTS
+
+        return draw(TOPIC_PLOTS, kind, self, **options)
+
+    @property
+    def calendar(self) -> tuple[int, int]:
+        """The kinds of day, and the slots in a day."""
+        return 1 + bool(self.weekends), round(24 / self.slot_hours)
+
+    def cells(self, link: np.ndarray, times: pd.Series) -> np.ndarray:
+        """Each reading's place in the flattened links, kinds of day and slots."""
+        kinds, slots = self.calendar
+        codes, distinct = pd.factorize(times)
+        local = distinct.tz_convert(self.timezone)
+        slot = (local.hour * 60 + local.minute) * slots // 1440
+        slot += slots * ((local.day_of_week >= 5) & bool(self.weekends))
+        return link * (kinds * slots) + slot.to_numpy(np.int32)[codes]
+
+    def weights(self, link: np.ndarray, times: pd.Series) -> np.ndarray:
+        """The usual mixture for each reading."""
+        return self.weights_.reshape(-1, self.weights_.shape[-1])[self.cells(link, times)]
+
+    def encode(self, readings: pd.DataFrame, link: np.ndarray) -> np.ndarray:
+        """The readings' features on the states' scale."""
+        given, family = readings.reindex(columns=self.features_), FAMILIES[self.family]
+        return np.column_stack(
+            [
+                family.encode(name, numbers(given[name]), typical[link])
+                for name, typical in zip(self.features_, self.typical_.T, strict=True)
+            ]
+        )
+
+    def quantiles(self, feature: int, shares: Sequence[float]) -> np.ndarray:
+        """A feature's usual range on the states' scale, by share and cell."""
+        weights = self.weights_.reshape(-1, self.weights_.shape[-1])
+        parts = (weights[rows] for rows in chunks(len(weights)))
+        return np.hstack([self.states_.quantiles(part, feature, shares) for part in parts])
+
+    @cached_property
+    def usual_speeds(self) -> np.ndarray:
+        """The median of each mixture in km/h, by link, kind of day and slot."""
+        median = self.quantiles(0, [0.5]).reshape(self.readings_.shape)
+        return self.states_.decode("speed_kmh", median, self.typical_[:, 0, None, None])
+
+    def _check_settings(self) -> None:
+        if self.family not in FAMILIES:
+            raise SettingsError(f"No family {self.family!r}. {suggest(self.family, FAMILIES)}")
+        if not 0 < self.slot_hours <= 24 or abs(self.calendar[1] * self.slot_hours - 24) > 0.01:
+            raise SettingsError(f"slot_hours = {self.slot_hours} does not divide the day.")
+        if (self.states is not None and self.states < 1) or (self.prior or 0) < 0:
+            raise SettingsError("`states` must be at least 1, and `prior` at least 0.")
+
+    def _typical(self, link: np.ndarray, column: pd.Series) -> np.ndarray:
+        """Each link's 85th percentile."""
+        values = numbers(column)
+        # Floats that are not negative sort as their bits do, so one sort orders link and value.
+        keys = link.astype(np.int64)
+        keys <<= 32
+        keys |= np.abs(values).view(np.uint32)
+        keys.sort()
+        counts = np.bincount(link[~np.isnan(values)], minlength=len(self.links_))
+        starts = np.searchsorted(keys, np.arange(len(counts)) << 32)
+        picked = keys.take(starts + (0.85 * counts).astype(int), mode="clip")
+        return np.where(counts > 0, picked.astype(np.uint32).view(np.float32), np.nan)
+
+    def _binned(self, readings: pd.DataFrame, link: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cells = np.empty(len(link), np.int32)
+        bins = np.empty((len(link), len(self.features_)), np.int16)
+        for rows in chunks(len(link)):
+            part = readings.iloc[rows]
+            cells[rows] = self.cells(link[rows], part["time"])
+            bins[rows] = FAMILIES[self.family].to_bins(self.encode(part, link[rows]))
+        return cells, bins
+
+    def _choose(
+        self, times: pd.Series, link: np.ndarray, cells: np.ndarray, bins: np.ndarray
+    ) -> tuple[int, float, pd.DataFrame]:
+        """K and then the prior's strength, by likelihood on the last fifth of the time."""
+        size = self.states or _SIZES[1]
+        strength = _STRENGTHS[1] if self.prior is None else self.prior
+        trials: dict[tuple[int, float], float] = {}
+        every = min(-(-len(link) // _TRIAL_READINGS), len(self.links_))
+        rows = np.flatnonzero(link % every == 0)
+        late = (times.iloc[rows] > times.min() + 0.8 * (times.max() - times.min())).to_numpy()
+        if late.any() and not late.all() and None in (self.states, self.prior):
+            links = self.links_.thinned(every)
+            slots = int(np.prod(self.calendar))
+            thinned = link[rows] // every * slots + cells[rows] % slots
+            early, held = (em.Histograms.count(thinned[m], bins[rows[m]]) for m in (~late, late))
+            plain = {k: self._plain(early, k) for k in ([self.states] if self.states else _SIZES)}
+
+            def held_out(k: int, worth: float) -> float:
+                if (k, worth) not in trials:
+                    fitted = self._with_prior(early, plain[k], worth, links)
+                    weights = fitted.weights.reshape(-1, k)[held.cells].astype(float)
+                    trials[k, worth] = em.log_likelihood(held, fitted.states, weights) / late.sum()
+                return trials[k, worth]
+
+            best = max(held_out(k, strength) for k in plain)
+            size = min(k for k in plain if held_out(k, strength) >= best - _WORTHWHILE)
+            if self.prior is None:
+                strength = max(_STRENGTHS, key=lambda worth: held_out(size, worth))
+        tried = [(*choice, value) for choice, value in trials.items()]
+        return size, strength, pd.DataFrame(tried, columns=["states", "prior", "log_likelihood"])
+
+    def _plain(self, data: em.Histograms, size: int) -> tuple[em.Fit, list[float]]:
+        """Maximum likelihood."""
+        by_word = np.bincount(data.words, data.counts)
+        states = FAMILIES[self.family].spanning(self.features_, data.bins, by_word, size)
+        fits = em.iterate(data, states, np.full((len(data.cells), size), 1 / size))
+        return em.converge(fits, by_word.sum(), self.max_iter, self.tol)
+
+    def _with_prior(
+        self, data: em.Histograms, plain: tuple[em.Fit, list[float]], strength: float, links: Links
+    ) -> Mixtures:
+        """Carry on from maximum likelihood, under a prior that is made from it and then fixed."""
+        fit, history = plain
+        size, totals = len(fit.states.mean), data.totals[:, None]
+        counts = np.zeros((len(links), *self.calendar, size), np.float32)
+        counts.reshape(-1, size)[data.cells] = fit.weights * totals
+        weights = borrowed(counts, links, strength or 1).reshape(-1, size)
+        del counts
+        if strength:
+            prior = strength * (weights[data.cells] + 1e-9)
+            start = fit.weights * totals + prior
+            start /= start.sum(axis=1, keepdims=True)
+            fits = em.iterate(data, fit.states, start, prior)
+            del start
+            fit, history = em.converge(fits, totals.sum(), self.max_iter, self.tol)
+        weights[data.cells] = fit.weights
+        order = np.argsort(fit.states.mean[:, 0], kind="stable")
+        weights = weights.take(order, axis=1).reshape(len(links), *self.calendar, size)
+        return Mixtures(fit.states.take(order), weights, history)
