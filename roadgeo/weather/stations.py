@@ -60,7 +60,7 @@ def _matching_ids(listed: pd.DataFrame, ids: pd.Index) -> pd.Series:
     """
 
     def loose(names: pd.Series) -> pd.Series:
-        return names.str.casefold().str.removesuffix(".0").str.lstrip("0")
+        return names.str.casefold().str.removesuffix(".0").str.replace("-", "").str.lstrip("0")
 
     if len(listed) == len(ids) == 1:
         return pd.Series(ids, listed.index)

@@ -1,36 +1,192 @@
 """Station readings from ordinary tables and from the publishers' own files."""
 
+import os
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
+import pandas as pd
+
+from roadgeo.errors import InputError, suggest
+from roadgeo.io.convert import Conversion, Request
+from roadgeo.io.files import PACKED, reading
+from roadgeo.io.headers import fold, locate
 from roadgeo.io.reader import read_table
-from roadgeo.io.source import Source
+from roadgeo.io.source import Source, SourceLike
 from roadgeo.io.table import Table
+from roadgeo.io.weather_formats import isd, open_meteo, tabular
 from roadgeo.io.weather_formats.present_weather import from_texts
-from roadgeo.schema import weather
+from roadgeo.io.weather_formats.reports import Reports, hours_behind_utc, once_an_hour
+from roadgeo.schema import INPUTS, weather
+
+__all__ = ["FORMATS", "read_weather", "recognise"]
+
+# Each format's reader, and a pattern that the start of its files matches.
+FORMATS: dict[str, tuple[Callable[[Path, Source], Iterator[Reports]], str]] = {
+    "isd": (isd.read, rf'^{isd.RECORD}|\bWND"?,.*\bTMP"?,'),
+    "isd-lite": (isd.read_lite, rf"^{isd.LITE_RECORD}\r?$"),
+    "lcd": (tabular.read_lcd, "HourlyDryBulbTemperature"),
+    "ghcnh": (tabular.read_ghcnh, "temperature_Quality_Code"),
+    "asos": (tabular.read_asos, r"^station[,\t]valid[,\t].*\b(tmpf|tmpc|sknt|p01i|vsby|metar)\b"),
+    "eccc": (tabular.read_eccc, r"Climate ID.*Date/Time.*\bTemp Flag.*Wind Dir"),
+    "open-meteo": (open_meteo.read, r'utc_offset_seconds|^\s*\{.*"reason"\s*:|"hourly"\s*:'),
+}
+_SPELLINGS = {fold(name): name for name in FORMATS} | {
+    "globalhourly": "isd",
+    "isdcsv": "isd",
+    "iem": "asos",
+    "environmentcanada": "eccc",
+    "lcdv1": "lcd",
+    "lcdv2": "lcd",
+    "eccchourly": "eccc",
+}
+_PLAIN = (None, "csv", "excel", "parquet")
 
 # Sensors overshoot these limits a little, and mean the limit.
 _SLACK = {"humidity_pct": (0, 105), "radiation_wm2": (-30, 1600), "snow_depth_cm": (-5, 1200)}
-_FIELDS = (
-    "time",
-    "lon",
-    "lat",
-    "elevation_m",
-    *(replace(each, bounds=_SLACK.get(each.name, each.bounds)) for each in weather.INPUTS),
-)
+FIELDS = {name: INPUTS[name] for name in ("time", "lon", "lat", "elevation_m")} | {
+    each.name: replace(each, bounds=_SLACK.get(each.name, each.bounds)) for each in weather.INPUTS
+}
 
 
-def read_weather(source: Source, timezone: str | None = None) -> Table:
-    """Rows of `time`, and of whatever else the files have, in our vocabulary."""
-    table = read_table(
-        source,
-        _FIELDS,
-        required=["time"],
-        timezone=timezone,
-        series="station",
-        own_columns=True,
-        parsers={"precipitation_type": from_texts},
+def recognise(path: str | os.PathLike[str]) -> str | None:
+    """The name of the publisher's format that a file is in, if any."""
+    file = Path(path)
+    if not file.is_file():
+        return None
+    with reading(file.name), PACKED.get(file.suffix.lower(), open)(file, "rb") as content:
+        start = content.read(8000).decode("utf-8-sig", "replace")
+    return next((name for name, (_, mark) in FORMATS.items() if re.search(mark, start, re.M)), None)
+
+
+def format_of(path: Path, keys: Source) -> str | None:
+    """The publisher's format in which to read a file. A file that the user maps is a plain table."""
+    if keys.format in _PLAIN:
+        return None if keys.format or keys.columns or keys.wide else recognise(path)
+    spelling = re.sub("^(noaa|ncei|iem)(?=.)", "", fold(keys.format))
+    if spelling not in _SPELLINGS:
+        raise InputError(f"format = {keys.format!r} is not known. {suggest(keys.format, FORMATS)}")
+    return _SPELLINGS[spelling]
+
+
+def read_weather(source: SourceLike, timezone: str | None = None) -> Table:
+    """Rows of `time` and of whatever else the files hold, in our vocabulary and units.
+
+    `timezone` is the local clock, for times that name no zone.
+    """
+    source = source if isinstance(source, Source) else Source.parse(source)
+    plain, tables = [], []
+    for path, keys in source.parts():
+        if name := format_of(path, keys):
+            tables += [_converted(each, keys, timezone) for each in FORMATS[name][0](path, keys)]
+        else:
+            plain.append(keys.model_copy(update={"path": str(path.absolute())}))
+    if plain:
+        tables.append(
+            read_table(
+                source.model_copy(update={"path": plain}),
+                FIELDS.values(),
+                required=["time"],
+                timezone=timezone,
+                series="station",
+                own_columns=True,
+                parsers={"precipitation_type": _types},
+            )
+        )
+    rows = pd.concat([each.frame for each in tables], ignore_index=True)
+    rows["source_file"] = rows["source_file"].astype("category")
+    for name in _SLACK.keys() & set(rows):
+        rows[name] = rows[name].clip(*INPUTS[name].bounds or ())
+    asides = [each.set_aside for each in tables if len(each.set_aside)] or [tables[0].set_aside]
+    return Table(rows, pd.concat(asides, ignore_index=True), [n for t in tables for n in t.notes])
+
+
+def _types(texts: pd.Series) -> pd.Series:
+    """Our categories for free text. Numbers mean something else at each agency."""
+    kinds = from_texts(texts)
+    unknown = texts[kinds.isna()].dropna()
+    if len(unknown) > texts.count() / 2:
+        raise InputError(
+            f"precipitation_type: {unknown.iloc[0]!r} is not a known kind of weather, nor are most "
+            "others. Map the file's codes to none, rain, snow, freezing_rain and hail, as in "
+            f'values = {{ precipitation_type = {{ "{unknown.iloc[0]}" = "none" }} }}.'
+        )
+    return kinds
+
+
+def _converted(reports: Reports, keys: Source, timezone: str | None) -> Table:
+    """A publisher's rows through the same checks as any table. The user's keys come first."""
+    sheet, asides = reports.sheet, []
+    ours = {
+        name: each for name, each in reports.columns.items() if name == "time" or each.notna().any()
+    }
+    for name, wrong in reports.rejected.items():
+        if name in ours and len(values := ours[name][wrong].dropna()):
+            place = {"source_file": sheet.name, "source_line": values.index, "column": name}
+            asides.append(
+                pd.DataFrame(
+                    place
+                    | {
+                        "value": values.astype("str").array,
+                        "reason": "marked as wrong by the publisher",
+                    }
+                )
+            )
+            ours[name] = ours[name].mask(wrong)
+    for name, header in keys.columns.items():
+        first = header[0] if isinstance(header, list) else header
+        ours[name] = sheet.cells[locate(first, list(sheet.cells), sheet.name, f"columns.{name}")]
+    tested = {h: sheet.cells[h] for h in keys.where if h in sheet.cells and h not in ours}
+    units = {
+        name: unit for name, unit in reports.units.items() if name not in keys.columns
+    } | keys.units
+    zone = "UTC" if reports.standard_time else keys.timezone or "UTC"
+    table = Conversion(
+        replace(sheet, cells=pd.DataFrame(ours | tested)),
+        keys.model_copy(update={"units": units, "timezone": zone, "decimal": keys.decimal or "."}),
+        Request(FIELDS, series="station", parsers={"precipitation_type": _types}),
+        {name: [name] for name in ours},
+    ).table()
+    rows = table.frame
+    rows["time"] += pd.to_timedelta(_hours_behind(reports, rows, keys, timezone), "h")
+    if reports.special is not None and "precipitation_mm" in rows:
+        rows["precipitation_mm"] = once_an_hour(rows, reports.special[rows.index])
+    return Table(rows, pd.concat([table.set_aside, *asides], ignore_index=True), table.notes)
+
+
+def _hours_behind(
+    reports: Reports, rows: pd.DataFrame, keys: Source, timezone: str | None
+) -> pd.Series | float:
+    """How far the times as read are behind UTC."""
+    name, told = reports.sheet.name, pd.Series(float("nan"), rows.index)
+    if reports.metar is not None and "station" in rows:
+        behind = hours_behind_utc(rows["time"], reports.metar[rows.index])
+        told = behind.groupby(rows["station"]).transform("median")
+    if not reports.standard_time:
+        if (told.abs() > 0.5).any():
+            raise InputError(
+                f"{name}: its times are {told.abs().max():g} hours from those in its METARs. Give "
+                'this input the zone that it was requested in, such as timezone = "America/Chicago".'
+            )
+        return 0.0
+    if told.notna().all() or rows["time"].isna().all():
+        return told.fillna(0)
+    zone = keys.timezone or timezone
+    clock = (
+        rows["time"]
+        .dropna()
+        .iloc[0]
+        .tz_localize(None)
+        .to_pydatetime()
+        .replace(tzinfo=ZoneInfo(zone or "UTC"))
     )
-    for column in weather.AIR:
-        if column.name in _SLACK and column.name in table.frame:
-            table.frame[column.name] = table.frame[column.name].clip(*column.bounds or ())
-    return table
+    hours = (clock.dst() - clock.utcoffset()).total_seconds() / 3600
+    far = "lon" in rows and not keys.timezone and abs(hours + rows["lon"].median() / 15) > 2.5
+    if zone is None or far:
+        raise InputError(
+            f"{name} is on its station's standard time. Give this input the station's zone, such "
+            'as timezone = "America/Vancouver".'
+        )
+    return told.fillna(hours)

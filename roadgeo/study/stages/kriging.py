@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -14,6 +15,7 @@ from roadgeo.schema import INPUTS
 from roadgeo.study.blocks import Block, Grids, Part
 from roadgeo.study.settings.weather import Kriging
 from roadgeo.study.stages.weather import HOURLY_READINGS, nearest_segments
+from roadgeo.study.stages.weather_forecast import read_forecast
 from roadgeo.weather.field import WeatherField
 from roadgeo.weather.interpolation import Interpolation
 from roadgeo.weather.points import numbers
@@ -49,7 +51,18 @@ def weather_field(store: Store, forecast: Source | None = None) -> WeatherField 
     """The study's weather, if it has any. A forecast takes over in the hours that it covers."""
     if not store.has_model(_MODEL):
         return None
-    return WeatherField(model(store), [_stored_readings(store)])
+    fitted, sources = model(store), [_stored_readings(store)]
+    if forecast is not None:
+        rows, places = read_forecast(store, forecast, list(fitted.rules_))
+        if fitted.drifts_:
+            crs = store.read("stations").crs
+            points = gpd.GeoSeries.from_xy(places["lon"], places["lat"], crs=4326).to_crs(crs)
+            known = places.merge(store.model(_DRIFTS, pd.DataFrame), how="left")
+            places = places.merge(
+                drift_values(store, known.set_geometry(points), list(fitted.drifts_))
+            )
+        sources.append(Readings.of(rows, places))
+    return WeatherField(fitted, sources)
 
 
 class Sky(Part):
