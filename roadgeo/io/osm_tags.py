@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,31 +12,9 @@ from roadgeo.io.convert import Parser
 CREDIT = "© OpenStreetMap contributors, ODbL"
 
 PATHS = frozenset(
-    [
-        "footway",
-        "path",
-        "cycleway",
-        "steps",
-        "pedestrian",
-        "bridleway",
-        "corridor",
-        "elevator",
-        "escalator",
-        "platform",
-        "via_ferrata",
-        "proposed",
-        "planned",
-        "construction",
-        "abandoned",
-        "razed",
-        "disused",
-        "dismantled",
-        "no",
-        "raceway",
-        "bus_stop",
-        "rest_area",
-        "services",
-    ]
+    {"footway", "path", "cycleway", "steps", "pedestrian", "bridleway", "corridor", "via_ferrata"}
+    | {"elevator", "escalator", "platform", "bus_stop", "rest_area", "services", "raceway"}
+    | {"proposed", "planned", "construction", "abandoned", "razed", "disused", "dismantled", "no"}
 )
 """Classes that are no road for cars. Any class that is not listed counts as a road."""
 MINOR = frozenset({"service", "track", "bus_guideway", "busway", "escape", "emergency_bay"})
@@ -86,7 +65,9 @@ _SENSES = {word: sense for sense, words in _DIRECTIONS.items() for word in words
 def listed(text: str) -> list[str]:
     """The values in a cell such as `70|100`, `50;60` or `['50', '60']`."""
     if text[:1] == "[" and text[-1:] == "]":
-        return [part.strip(" '\"") for part in text[1:-1].split(",")]
+        return [
+            "".join(each) for each in re.findall(r"""'(.*?)'|"(.*?)"|([^,\s]+)""", text[1:-1])
+        ] or [""]
     return [part.strip() for part in re.split("[;|]", text)]
 
 
@@ -141,7 +122,8 @@ def level(layer: pd.Series, bridge: pd.Series, tunnel: pd.Series) -> np.ndarray:
         words = values.astype("str").str.lower().str.strip()
         return words.notna() & ~words.isin(["no", "n", "f", "false", "0", "0.0", "", "none"])
 
-    number = pd.to_numeric(layer.astype("str").str.extract(r"(-?\d+)")[0]).fillna(0).clip(-99, 99)
+    code, texts = pd.factorize(layer.astype("str").fillna(""))
+    number = texts.str.extract(r"(-?\d{1,2})")[0].fillna("0").astype(int).to_numpy()[code]
     implied = flagged(bridge).astype(int) - flagged(tunnel).astype(int)
     return np.where(number != 0, number, implied).astype(np.int64)
 
@@ -155,30 +137,27 @@ def _spelt(number: float) -> str:
     return f"{number:.2f}"
 
 
-def _single(text: str) -> str:
-    return min(listed(text)) if re.fullmatch(_LIST, text) else text
-
-
-def joined(text: str) -> str:
-    """A list that OSMnx has made of merged ways' values, as `a;b`."""
-    return ";".join(sorted(listed(text))) if re.fullmatch(_LIST, text) else text
+def unlisted(texts: pd.Series, merge: Callable[[list[str]], str] = ";".join) -> pd.Series:
+    """Text in which the lists that OSMnx makes of merged ways' values are one value each."""
+    lists = texts.str.fullmatch(_LIST)
+    return texts.mask(lists, texts[lists].map(lambda text: merge(sorted(listed(text)))))
 
 
 def parsers(*, lenient: bool) -> dict[str, Parser]:
     """Readers of road columns. If `lenient`, words such as `narrow` are null and not a fault."""
 
-    def each(function: Callable[[str], str | None], pattern: str = "(?s).*") -> Parser:
+    def each(function: Callable[[str], str | None]) -> Parser:
         def parse(texts: pd.Series) -> pd.Series:
             values = texts.map(function, na_action="ignore").astype("str")
-            return values.where(values.str.fullmatch(pattern)) if lenient else values
+            return values.where(values.str.fullmatch(_NUMBER)) if lenient else values
 
         return parse
 
     return {
-        "speed_limit_kmh": each(speed_kmh, _NUMBER),
-        "lanes": each(lanes, _NUMBER),
-        "width_m": each(width_m, _NUMBER),
+        "speed_limit_kmh": each(speed_kmh),
+        "lanes": each(lanes),
+        "width_m": each(width_m),
         "oneway": senses,
-        "source_id": each(joined),
-        **dict.fromkeys(("name", "road_class", "surface"), each(_single)),
+        "source_id": unlisted,
+        **dict.fromkeys(("name", "road_class", "surface"), partial(unlisted, merge=min)),
     }

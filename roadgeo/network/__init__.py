@@ -5,6 +5,11 @@ from typing import Any
 
 # Names load on first use: Numba and networkx are slow to import.
 _HOMES = {
+    "Spot": "routing",
+    "choose_sites": "coverage",
+    "daily_volumes": "volumes",
+    "find_routes": "routing",
+    "nearest_spot": "routing",
     "distance_to": "nearness",
     "join_values": "joins",
     "source_links": "ids",

@@ -1,10 +1,31 @@
 """Brandes's accumulation of shortest paths, compiled."""
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 
-_TIE = 1e-10  # Paths that differ by less than this share are equally short.
+_TIE = 2e-10  # Paths that differ by less than this share are equally short, as in igraph.
 _EMPTY = np.iinfo(np.int64).max
+_ONE = np.uint64(1)  # An unsigned index spares the check for a negative one.
+
+
+@njit(inline="always")
+def _rise(heap: np.ndarray, hole: np.uint64, entry: int) -> None:
+    while hole > _ONE and heap[hole >> _ONE] > entry:
+        heap[hole] = heap[hole >> _ONE]
+        hole >>= _ONE
+    heap[hole] = entry
+
+
+@njit(inline="always")
+def _pop(heap: np.ndarray, size: np.uint64) -> None:
+    """The hole at the top sinks to a leaf, which takes no unpredictable branch."""
+    moved, heap[size] = heap[size], _EMPTY
+    hole = _ONE
+    while hole + hole < size:
+        child = hole + hole + uint64(heap[hole + hole + _ONE] < heap[hole + hole])
+        heap[hole] = heap[child]
+        hole = child
+    _rise(heap, hole, moved)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -38,7 +59,7 @@ def accumulate(
     beyond = np.full(nodes, 0.0)
     settled = np.full(nodes, 0)
     via = np.full(nodes, 0)
-    order = np.full(nodes, 0)
+    order = np.full(nodes, 0, np.uint32)
     also_via = np.full(len(head), 0)
     heap = np.full(2 * len(head) + 4, _EMPTY)
     mask, scale = (1 << node_bits) - 1, 1 / quantum
@@ -47,35 +68,23 @@ def accumulate(
         distance[source], log_paths[source] = 0.0, 0.0
         heap[1], size, reached = source, 1, 0
         while size:
-            node = heap[1] & mask
-            moved, heap[size] = heap[size], _EMPTY
+            node = uint64(heap[1] & mask)
+            _pop(heap, uint64(size))
             size -= 1
-            if size:  # The hole sinks to a leaf, which needs no unpredictable branch.
-                hole = 1
-                while 2 * hole <= size:
-                    child = 2 * hole + (heap[2 * hole + 1] < heap[2 * hole])
-                    heap[hole], hole = heap[child], child
-                while hole > 1 and heap[hole >> 1] > moved:
-                    heap[hole], hole = heap[hole >> 1], hole >> 1
-                heap[hole] = moved
             if settled[node]:
                 continue
             settled[node], order[reached] = 1, node
             reached += 1
             here = distance[node]
-            for arc in range(first[node], first[node + 1]):
+            for arc in range(first[node], first[node + _ONE]):
                 other, there = head[arc], here + cost[arc]
                 if there > distance[other] * (1 + _TIE) or there > limit:
                     continue
                 if there < distance[other] * (1 - _TIE):
                     distance[other], log_paths[other] = there, log_paths[node]
                     via[other], also_via[arc] = arc, -1
-                    entry = int(there * scale) << node_bits | other
                     size += 1
-                    hole = size
-                    while hole > 1 and heap[hole >> 1] > entry:
-                        heap[hole], hole = heap[hole >> 1], hole >> 1
-                    heap[hole] = entry
+                    _rise(heap, uint64(size), int(there * scale) << node_bits | int(other))
                 elif not settled[other]:
                     log_paths[other] = np.logaddexp(log_paths[other], log_paths[node])
                     via[other], also_via[arc] = arc, via[other]

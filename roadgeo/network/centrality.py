@@ -92,7 +92,7 @@ class Searches:
     def _sample(
         self, strata: np.ndarray, size: int, turn: int, mass: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Sources, at even steps of mass through each stratum, and the mass that each stands for."""
+        """Sources at even steps of mass through each stratum, and the mass each stands for."""
         counts, totals = np.bincount(strata), np.bincount(strata, mass)
         sampled = (counts > size) & (not self.exact)
         weights = np.where(sampled[strata], 0, mass)

@@ -14,15 +14,25 @@ def trace(
     """The arm by which each step is entered, in order of travel, and the chain that it is in.
 
     `ends` holds the two vertices of each step. Steps of one `kind` are chained where no other
-    road meets them. A chain runs the way that most of its length was drawn.
+    road meets them.
     """
-    partner = _pair_arms(ends, degree, kind, oneway)
+    return follow(_pair_arms(ends, degree, kind, oneway), ends, length)
+
+
+def follow(
+    partner: np.ndarray, ends: np.ndarray, length: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `trace`, given the arm on which each arm carries on, or -1.
+
+    A chain runs the way that most of its length was drawn.
+    """
+    partner = partner.copy()
     walk, position = _walk(partner)
     if (walk < 0).any():
         _open_rings(partner, np.flatnonzero(walk < 0), ends.ravel())
         walk, position = _walk(partner)
     # Every chain has been walked from both of its ends.
-    drawn = np.bincount(walk, np.outer(np.ceil(length * 1000), [1, -1]).ravel())[walk]
+    drawn = np.bincount(walk, np.outer(np.round(length * 100 + 1), [1, -1]).ravel())[walk]
     opposite = walk.reshape(-1, 2)[:, ::-1].ravel()
     arms = np.flatnonzero((drawn > 0) | ((drawn == 0) & (walk < opposite)))
     arms = arms[np.argsort(walk[arms] * (position.max() + 1) + position[arms])]

@@ -105,7 +105,8 @@ def _raster(source: Source, column: Column, band: int, roads: gpd.GeoSeries) -> 
     grid = Raster(source, column, band)
     if np.isnan(grid.at(midpoints(Paths.of(roads)), roads.crs)).all():
         raise InputError(
-            f"{_names(source)} has no {column.name} at any road. Check its `path`, `crs` and `units`."
+            f"{_names(source)} has no {column.name} at any road. "
+            "Check its `path`, `crs` and `units`."
         )
     return grid
 

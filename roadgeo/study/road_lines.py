@@ -114,9 +114,7 @@ def _from_extract(
     rows = rows.drop(columns=list((unwanted or set()) - ours - {"level"}), errors="ignore")
     for own in rows.columns.difference(list(ours)):
         if pd.api.types.infer_dtype(rows[own]).startswith(("string", "mixed")):
-            texts = rows[own].astype("str")
-            listed = texts.str.startswith("[")
-            rows[own] = texts.mask(listed, texts[listed].map(osm_tags.joined))
+            rows[own] = osm_tags.unlisted(rows[own].astype("str"))
     table.frame = rows
     return Lines(table, extract.signals)
 

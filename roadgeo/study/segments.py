@@ -45,21 +45,23 @@ def load_segments(roads: Any, *, seed: int = 0, **options: Any) -> gpd.GeoDataFr
 
     Notes
     -----
-    `attrs["notes"]` of the result says what was left out or mended. Rows and values that cannot
-    be used raise a warning.
+    `attrs["notes"]` of the result says what was left out or mended. Rows and values of your own
+    layers that cannot be used also raise a warning.
     """
     named = isinstance(roads, str | os.PathLike | list | tuple)
     keys = locate_roads(roads) if named else {}
     section = Roads.parse(keys | options, folder=Path(), origin="load_segments")
-    table = build_segments(read_roads(section, None if named else roads), section, seed)
+    inputs = read_roads(section, None if named else roads)
+    table = build_segments(inputs, section, seed)
     if len(table.set_aside):
         reasons = "; ".join(
             f"{len(rows):,} {reason} (first: {rows['source_file'].iloc[0]}, "
-            f"line {rows['source_line'].iloc[0]})"
+            f"line {rows['source_line'].iloc[0]:.0f})"
             for reason, rows in table.set_aside.groupby("reason")
         )
         table.notes.append(f"Set aside: {reasons}.")
-        warnings.warn(table.notes[-1], stacklevel=2)
+        if not inputs.noded:  # Every large extract of OpenStreetMap has a few odd tags.
+            warnings.warn(table.notes[-1], stacklevel=2)
     table.frame.attrs["notes"] = table.notes
     return table.frame
 

@@ -36,7 +36,7 @@ class Roads(Source):
     metric_crs: str | int | None = None
     """The CRS of the results. Default: the file's if it measures true metres, else a local one."""
     snap_m: Metres = 1.0
-    """A loose end this near another line joins it. OpenStreetMap's own junctions are not changed."""
+    """A loose end this near another line joins it. OpenStreetMap is taken as it is."""
     overlap_m: Metres = 20.0
     """Where files map the same roads, a line this near an earlier file's is that road. 0 is off."""
     max_length_m: Annotated[Metres, Field(ge=1)] | None = None

@@ -1,0 +1,103 @@
+"""Segments and centrality beside OSMnx, pyrosm and igraph."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import geopandas as gpd
+import igraph
+import numpy as np
+import osmium
+import osmnx
+import pandas as pd
+import pyrosm
+from scipy.stats import spearmanr
+
+from benchmarks.harness import Comparison, timed
+from roadgeo import load_segments
+from roadgeo.io.osm_tags import MINOR, PATHS
+from roadgeo.network.centrality import Searches
+from roadgeo.study.segments import noded_segments, read_roads
+from roadgeo.study.settings.roads import Roads
+
+RADIUS_M = 2000
+NOT_DRIVEN = PATHS | MINOR
+
+
+def run(data: Path) -> Iterator[Comparison]:
+    extract = data / "porto-alegre" / "poa.osm.pbf"
+    load_segments(extract)  # Imports and compilation are not what is compared.
+    ours, table = timed(lambda: noded_table(extract), repeats=5)
+    with tempfile.TemporaryDirectory() as folder:
+        xml = roads_as_xml(extract, Path(folder))
+        by_osmnx, edges = timed(lambda: with_osmnx(xml))
+    by_pyrosm, ways = timed(lambda: with_pyrosm(extract, table.crs), repeats=3)
+    job = "OSM file to a projected, noded table"
+    for peer, theirs, lines, target in (
+        ("OSMnx", by_osmnx, edges, 15),
+        ("pyrosm", by_pyrosm, ways, 2),
+    ):
+        agrees = abs(lines.length.sum() / table.length.sum() - 1) < 0.01
+        yield Comparison(job, peer, ours, theirs, target, "total length within 1%", agrees)
+
+    ours, segments = timed(lambda: load_segments(extract), repeats=3)
+    by_igraph, exact = timed(lambda: with_igraph(segments))
+    yield Comparison(
+        "load_segments with every default feature",
+        "OSMnx + igraph",
+        ours,
+        by_osmnx + by_igraph,
+        5,
+        "sampled betweenness has rank correlation 0.95 with exact",
+        spearmanr(segments["betweenness"], exact).statistic >= 0.95,
+    )
+    ours, shares = timed(lambda: Searches(segments, exact=True).network_wide()["betweenness"])
+    agrees = np.allclose(shares / shares.sum(), exact / exact.sum(), rtol=1e-6, atol=1e-15)
+    yield Comparison("Exact betweenness", "igraph", ours, by_igraph, 2.5, "equal", agrees)
+    yield within_radius("Porto Alegre", segments, RADIUS_M)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Set aside")
+        europe = load_segments(data / "large-network" / "europe_highways.parquet")
+    yield within_radius("205,000 edges", europe, 50_000)
+
+
+def within_radius(name: str, segments: gpd.GeoDataFrame, radius_m: int) -> Comparison:
+    ours, counts = timed(lambda: Searches(segments, exact=True).within(radius_m), repeats=2)
+    theirs, expected = timed(lambda: with_igraph(segments, radius_m))
+    job = f"Exact betweenness within {radius_m / 1000:g} km, {name}"
+    return Comparison(job, "igraph", ours, theirs, 2.5, "equal", np.allclose(counts, expected))
+
+
+def noded_table(extract: Path) -> gpd.GeoDataFrame:
+    section = Roads.parse(extract)
+    return noded_segments(read_roads(section), section).frame
+
+
+def roads_as_xml(extract: Path, folder: Path) -> Path:
+    """OSMnx reads no PBF and filters nothing, so it is given the roads alone, off the clock."""
+    path = folder / "roads.osm"
+    ways = osmium.FileProcessor(extract, osmium.osm.WAY)
+    with osmium.BackReferenceWriter(path, extract) as writer:
+        for way in ways.with_filter(osmium.filter.KeyFilter("highway")):
+            if way.tags["highway"] not in NOT_DRIVEN:
+                writer.add(way)
+    return path
+
+
+def with_osmnx(xml: Path) -> gpd.GeoDataFrame:
+    graph = osmnx.project_graph(osmnx.graph_from_xml(xml, retain_all=True))
+    return osmnx.graph_to_gdfs(osmnx.convert.to_undirected(graph), nodes=False)
+
+
+def with_pyrosm(extract: Path, crs: object) -> gpd.GeoDataFrame:
+    """Its edges run from node to node and are not merged, which is less work than ours."""
+    _, edges = pyrosm.OSM(str(extract)).get_network("driving", nodes=True)
+    return edges[~edges["highway"].isin(NOT_DRIVEN)].to_crs(crs)
+
+
+def with_igraph(segments: gpd.GeoDataFrame, radius_m: int | None = None) -> np.ndarray:
+    ends = pd.factorize(segments[["from_node", "to_node"]].to_numpy().ravel())[0].reshape(-1, 2)
+    graph = igraph.Graph(ends.tolist())
+    return np.array(graph.edge_betweenness(weights=segments["length_m"].tolist(), cutoff=radius_m))
