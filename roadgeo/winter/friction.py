@@ -1,0 +1,274 @@
+"""Friction from the best inputs that each reading has, with its uncertainty."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from roadgeo import schema
+from roadgeo.errors import InputError, SettingsError
+from roadgeo.io.state import Stored
+from roadgeo.model import Model
+from roadgeo.schema.winter import FRICTION_DETAILS
+from roadgeo.winter import grip
+from roadgeo.winter.anfis import ANFIS
+from roadgeo.winter.conditions import wording
+from roadgeo.winter.series import Readings, Timeline, arrays, measured, with_keys
+
+BAD, VERY_BAD = 0.3, 0.15
+"""Driving conditions are normal from the first, and very bad up to the second."""
+CLASSES = FRICTION_DETAILS[-1].categories
+LEAST_ROWS = 30
+
+_SURELY_NORMAL, _LIKELY_BAD = 0.02, 1 / 3  # Chances of bad conditions.
+_MOST_ROWS, _ALIKE_ROWS = 40_000, 150
+_PUBLISHED = (*grip.LAYERS, "surface_temperature_c", "temperature_c")
+OUTPUTS = ("friction", "friction_low", "friction_high", "p_bad")
+
+
+class FrictionEstimator(Stored):
+    """One ANFIS on some features, with the spread of real friction around its estimates."""
+
+    def __init__(self, anfis: ANFIS) -> None:
+        self.anfis = anfis
+
+    def fit(self, features: pd.DataFrame, friction: np.ndarray, time: pd.Series) -> Self:
+        """Rows come in a fixed order. A missing feature is taken at its median."""
+        self.range_ = features.filter(grip.WINTRY).agg(["min", "max"])
+        self.bounds_ = float(friction.min()), float(friction.max())
+        rows = np.random.default_rng(self.anfis.random_state).permutation(len(friction))
+        rows = np.sort(rows[:_MOST_ROWS])
+        features, friction, time = features.iloc[rows], friction[rows], time.iloc[rows]
+        self.medians_ = features.median().to_dict()
+        filled = features.fillna(self.medians_)
+        inputs = min(self.anfis.select or filled.shape[1], filled.shape[1])
+        affordable = max(len(rows) // (10 * (inputs + 1)), 1)
+        # Readings minutes apart say the same thing, so more rows do not call for less shrinkage.
+        ridge = self.anfis.ridge * max(len(rows) / _ALIKE_ROWS, 1)
+        self.anfis.set_params(rules=min(self.anfis.rules, affordable), ridge=ridge)
+        self.anfis.fit(filled, friction)
+        self.lead_ = str(filled.columns[np.abs(self.anfis.correlations_).argmax()])
+
+        # Twelve spans of time in four folds, or of rows if they all have the same time.
+        order = time.rank(method="first").to_numpy() - 1
+        unseen = self.anfis.held_out(filled, friction, (order * 12 // len(order)) % 4)
+        unseen = np.clip(unseen, *self.bounds_)
+        self.skill_ = float(1 - np.mean((unseen - friction) ** 2) / max(friction.var(), 1e-12))
+        self.spread_ = _spread(unseen, friction)
+        return self
+
+    def estimate(self, features: Readings) -> dict[str, np.ndarray]:
+        """The columns of the result, for flat arrays, and `sure`: whether all of it has support."""
+        size = len(next(iter(features.values())))
+        inputs = np.empty((len(self.anfis.inputs), size))
+        for row, name in zip(inputs, self.anfis.inputs, strict=True):
+            row[:] = features.get(name, np.nan)
+            row[np.isnan(row)] = self.medians_[name]
+        value = np.clip(self.anfis.evaluate(inputs.T), *self.bounds_)
+        low, high, p_bad = (
+            np.interp(value, self.spread_["estimate"], self.spread_[name])
+            for name in ("low", "high", "p_bad")
+        )
+        sure = ~np.isnan(features.get(self.lead_, np.full(size, np.nan)))
+        for name, (least, most) in self.range_.items():
+            margin = 8 if name == "temperature_c" else 0.3
+            sure &= ~((features[name] < least - margin) | (features[name] > most + margin))
+        return {
+            "friction": value,
+            "friction_low": np.maximum(value + np.minimum(low, 0), self.bounds_[0]),
+            "friction_high": np.minimum(value + np.maximum(high, 0), self.bounds_[1]),
+            "p_bad": p_bad,
+            "sure": sure,
+        }
+
+
+def _spread(estimate: np.ndarray, friction: np.ndarray) -> pd.DataFrame:
+    """For bands of the estimate: the misses' 5% and 95% quantiles, and the share that is bad."""
+    order = np.argsort(estimate, stable=True)
+    least = min(max(len(order) // 400, 40), len(order))
+    widths = np.searchsorted(estimate[order], np.arange(0, 1, 0.025))
+    edges = [0]
+    for edge in np.union1d(widths, np.linspace(0, len(order), 21).astype(int)):
+        if edge - edges[-1] >= least and len(order) - edge >= least:
+            edges.append(edge)
+    bands = [
+        (
+            estimate[rows].mean(),
+            *np.quantile(friction[rows] - estimate[rows], [0.05, 0.95]),
+            ((friction[rows] < BAD).sum() + 0.5) / (len(rows) + 1),
+        )
+        for rows in np.split(order, edges[1:])
+    ]
+    return pd.DataFrame(bands, columns=["estimate", "low", "high", "p_bad"])
+
+
+def driving_class(estimate: Readings) -> np.ndarray:
+    """Codes into `CLASSES`, or -1. It errs towards "bad", and says "normal" only when sure."""
+    value, p_bad = estimate["friction"], estimate["p_bad"]
+    tests = [
+        value <= VERY_BAD,
+        (value < BAD) | (p_bad >= _LIKELY_BAD),
+        (p_bad <= _SURELY_NORMAL) & estimate["sure"],
+    ]
+    return np.select(tests, [2, 1, 0], -1).astype(np.int8)
+
+
+class FrictionModel(Model):
+    """Friction for each reading, by an ANFIS for each kind of input that the readings have.
+
+    A reading with layer thicknesses gets the `layers` model; else, with a surface state, the
+    `state` model; else the `weather` model.
+
+    Parameters
+    ----------
+    method
+        `"published"` is the E18 study's recipe: four of its six inputs, 200 epochs, no shrinkage.
+    rules, select, epochs
+        Each ANFIS's rules, the inputs that it selects, and its rounds of training.
+    """
+
+    def __init__(
+        self,
+        method: str = "default",
+        rules: int = 5,
+        select: int | None = None,
+        epochs: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.method = method
+        self.rules = rules
+        self.select = select
+        self.epochs = epochs
+        self.random_state = random_state
+
+    def estimator(self) -> FrictionEstimator:
+        """An unfitted estimator with these settings."""
+        forms = {"default": (10, 20, 0.05, 1.0), "published": (4, 200, 0.01, 0.0)}
+        if self.method not in forms:
+            raise SettingsError(f'method must be "default" or "published", not {self.method!r}.')
+        select, epochs, step, ridge = forms[self.method]
+        select, epochs = self.select or select, self.epochs or epochs
+        return FrictionEstimator(
+            ANFIS(self.rules, "cluster", select, epochs, step, ridge, self.random_state)
+        )
+
+    def fit(self, observations: pd.DataFrame) -> Self:
+        """Learn from the rows with a measured `friction`."""
+        keyed = with_keys(observations).sort_values(["station", "time"], ignore_index=True)
+        friction = arrays(keyed, ["friction"]).get("friction", np.full(len(keyed), np.nan))
+        known = np.isfinite(friction)
+        self.inputs_ = measured(keyed[known], grip.INPUTS)
+        states = keyed["surface_state"] if "surface_state" in self.inputs_ else []
+        self.state_grip_ = {}
+        if len(states):
+            means = pd.Series(friction, dtype=float).groupby(states.astype(object)).mean().dropna()
+            self.state_grip_ = means.to_dict()
+        layers = keyed.loc[known, list(measured(keyed[known], grip.LAYERS))].dropna(how="all")
+        self.layers_ = list(layers.columns[layers.notna().mean() >= 0.5])
+
+        features = pd.DataFrame(self._features(keyed))
+        self.estimators_: dict[str, FrictionEstimator] = {}
+        for basis, (names, able) in self._bases(features).items():
+            rows = known & able
+            if rows.sum() >= LEAST_ROWS and len(
+                (table := usable(features.loc[rows, names])).columns
+            ):
+                fitted = self.estimator().fit(table, friction[rows], keyed["time"][rows])
+                self.estimators_[basis] = fitted
+        if not self.estimators_:
+            raise InputError(
+                f"A friction model needs at least {LEAST_ROWS} readings that have `friction` and "
+                f"weather, a surface state or layer thicknesses. {known.sum():,} have friction."
+            )
+        return self
+
+    def _features(self, keyed: pd.DataFrame) -> dict[str, np.ndarray]:
+        keyed = keyed.reindex(columns=["station", "time", *self.inputs_])
+        if "temperature_c" not in keyed:
+            keyed["temperature_c"] = np.nan
+        line = Timeline(keyed)
+        rows = line.rows_of(keyed)
+        hours = np.where(rows < 0, 0, line.at[rows])  # A timeline begins with an empty hour.
+        past = grip.history(line.readings(grip.INPUTS))
+        now = arrays(keyed, grip.INPUTS)
+        features = grip.features(now, {name: values[hours] for name, values in past.items()})
+        if self.state_grip_:
+            states = schema.INPUTS["surface_state"].categories
+            usual = np.array([*(self.state_grip_.get(state, np.nan) for state in states), np.nan])
+            features["state_grip"] = usual[now["surface_state"]]
+        return features
+
+    def _bases(self, features: pd.DataFrame) -> dict[str, tuple[list[str], np.ndarray]]:
+        """From the richest down: each model's candidate features, and the rows that it can take."""
+        by_state = [name for name in features if name not in grip.LAYERS]
+        weather = [name for name in by_state if name not in (*grip.STATE_FEATURES, "state_grip")]
+        layered = features[self.layers_].notna().all(axis=1).to_numpy() & bool(self.layers_)
+        if self.method == "published":
+            names = [name for name in _PUBLISHED if name in features]
+            able = layered if self.layers_ else features[names].notna().any(axis=1).to_numpy()
+            return {"layers" if self.layers_ else "weather": (names, able)}
+        stated = features.reindex(columns=["state_grip"])["state_grip"].notna().to_numpy()
+        return {
+            "layers": ([*self.layers_, *by_state], layered),
+            "state": (by_state, stated),
+            "weather": (weather, features[weather].notna().any(axis=1).to_numpy()),
+        }
+
+    def predict(self, observations: pd.DataFrame) -> pd.DataFrame:
+        """The `station_friction` layer, with the rows and the index of `observations`."""
+        keyed = with_keys(observations)
+        features = pd.DataFrame(self._features(keyed))
+        columns = {name: np.full(len(keyed), np.nan) for name in OUTPUTS}
+        classes, bases = np.full(len(keyed), -1), np.full(len(keyed), -1)
+        able = self._bases(features)
+        for code, (basis, estimator) in enumerate(self.estimators_.items()):
+            rows = able[basis][1] & (bases < 0)
+            found = estimator.estimate(
+                {n: column.to_numpy()[rows] for n, column in features.items()}
+            )
+            classes[rows], bases[rows] = driving_class(found), code
+            for name in OUTPUTS:
+                columns[name][rows] = found[name]
+        return keyed.filter(["station", "time", "friction"]).assign(
+            predicted_friction=columns.pop("friction"),
+            **columns,
+            driving_class=pd.Categorical.from_codes(classes, CLASSES),
+            basis=pd.Categorical.from_codes(bases, list(self.estimators_)),
+        )
+
+    def anfis(self, basis: str | None = None) -> ANFIS:
+        """The fuzzy system of that basis; by default, of the richest."""
+        if basis is not None and basis not in self.estimators_:
+            raise SettingsError(
+                f"There is no {basis!r} model, only: {', '.join(self.estimators_)}."
+            )
+        return self.estimators_[basis or next(iter(self.estimators_))].anfis
+
+    def summary(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {}
+        for basis, estimator in self.estimators_.items():
+            names = [wording(name)[0] for name in estimator.anfis.inputs]
+            facts[f"From {basis}: inputs"] = ", ".join(names)
+            facts[f"From {basis}: variance explained in left-out periods"] = estimator.skill_
+        return facts
+
+    def plot(self, kind: str = "memberships", **options: Any) -> Any:
+        """An `ANFIS` plot (`basis=`); with `observations=`, `"residuals"` or `"ice_and_salt"`."""
+        from roadgeo.figures import draw
+        from roadgeo.winter.plots.friction import MODEL_PLOTS
+
+        return draw(MODEL_PLOTS, kind, self, **options)
+
+
+def usable(features: pd.DataFrame) -> pd.DataFrame:
+    """The features that a fifth of the rows have."""
+    return features.loc[:, features.notna().mean() >= 0.2]
+
+
+def on_places(estimator: FrictionEstimator, features: Readings) -> dict[str, np.ndarray]:
+    """The columns of `segment_hours`, in the shape of the features. Null without full support."""
+    shape = next(iter(features.values())).shape
+    found = estimator.estimate({name: values.ravel() for name, values in features.items()})
+    columns = {n: np.where(found["sure"], found[n], np.nan).astype(np.float32) for n in OUTPUTS}
+    columns["driving_class"] = np.where(found["sure"], driving_class(found), np.int8(-1))
+    return {name: values.reshape(shape) for name, values in columns.items()}

@@ -1,0 +1,77 @@
+"""What friction is estimated from. Measured friction, present or past, is never among it."""
+
+import numpy as np
+
+from roadgeo.winter import hazard
+from roadgeo.winter.series import Readings, blank, fading, first_known, ramp, recent, score_of
+
+LAYERS = ("ice_layer_mm", "snow_layer_mm", "water_layer_mm", "snow_height_mm")
+AIR_INPUTS = (
+    "temperature_c",
+    "dew_point_c",
+    "humidity_pct",
+    "precipitation_mm",
+    "precipitation_type",
+    "visibility_m",
+    "wind_speed_ms",
+)
+INPUTS = (*AIR_INPUTS, "surface_temperature_c", "surface_state", "chemical_gm2", *LAYERS)
+STATE_FEATURES = ("covered_share", "covered_share_day", "wet_share", "chemical_gm2")
+WINTRY = ("temperature_c", "snow_cover", "wet_freeze")
+"""A model has no support where these lie far outside what it has seen."""
+
+
+def history(readings: Readings) -> dict[str, np.ndarray]:
+    """What the last day left on the road, as indices from 0 to 1, for consecutive hours."""
+    snow, glaze = hazard.winter_precipitation(readings)
+    snow, water = _amount(snow + first_known(glaze, 0)), _amount(hazard.precipitation(readings))
+    past = {
+        "snow_hours": recent(snow, fading(2, 12)),
+        "snow_day": recent(snow, fading(8)),
+        "water_hours": recent(water, fading(4)),
+    }
+    if (typed := score_of(readings, "precipitation_type", {"snow": 1})) is not None:
+        past["snowing_share"] = recent(typed, fading(3, 12))
+    if "visibility_m" in readings:
+        past["poor_visibility"] = recent(_poor(readings["visibility_m"]), fading(1.5, 6))
+    covered = score_of(readings, "surface_state", {"snow": 1, "ice": 1, "frost": 0.5, "slush": 0.3})
+    wet = score_of(readings, "surface_state", {"wet": 1, "slush": 1})
+    if covered is not None and wet is not None:
+        past["covered_share"] = recent(covered, fading(1, 4))
+        past["covered_share_day"] = recent(covered, fading(6))
+        past["wet_share"] = recent(wet, fading(1, 4))
+    return past
+
+
+def features(now: Readings, past: Readings) -> dict[str, np.ndarray]:
+    """The candidate inputs, from readings and the `history` that goes with each."""
+    air = hazard.temperature(now)
+    road = first_known(now.get("surface_temperature_c"), air)
+    frozen = first_known(ramp(road, 2, -1), blank(now))
+    snow = _amount(hazard.winter_precipitation(now)[0])
+    found = {
+        "temperature_c": air,
+        "surface_temperature_c": road,
+        "cold": frozen,
+        "snowing": snow,
+        "snow_cover": first_known(past["snow_hours"], snow) * first_known(frozen, 1),
+        "old_snow": past["snow_day"] * first_known(frozen, 1),
+        "wetness": past["water_hours"],
+        "wet_freeze": past["water_hours"] * frozen,
+        "dew_gap_c": np.clip(road - now.get("dew_point_c", blank(now)), -4, 6),
+    }
+    for name in ("snowing_share", "poor_visibility"):
+        if name in past:
+            found[name] = past[name] * first_known(frozen, 1)
+    found |= {name: past[name] for name in STATE_FEATURES if name in past}
+    own = ("humidity_pct", "wind_speed_ms", "chemical_gm2", *LAYERS)
+    return found | {name: now[name] for name in own if name in now}
+
+
+def _amount(rate: np.ndarray) -> np.ndarray:
+    """Precipitation from 0 to 1. A trace does much to a road, and gauges disagree on more."""
+    return np.asarray(np.sqrt(np.minimum(rate, 3) / 3))
+
+
+def _poor(visibility: np.ndarray) -> np.ndarray:
+    return ramp(np.log10(np.maximum(visibility, 1)), 3.7, 2.3)

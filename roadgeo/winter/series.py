@@ -1,0 +1,179 @@
+"""Hourly readings as arrays whose first axis is time, and their recent past.
+
+Every winter model remembers a fixed number of hours and no more. So its answer for an hour is the
+same wherever a record, or a block of predictions, begins.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import numba
+import numpy as np
+import pandas as pd
+
+from roadgeo import schema
+from roadgeo.errors import InputError
+from roadgeo.weather.hourly import to_hourly
+
+Readings = Mapping[str, np.ndarray]
+"""Variables as arrays of shape (hours,) or (hours, places): float32 with NaN for null, or, for a
+category, codes into the schema's categories with -1 for null."""
+
+HOUR = pd.Timedelta(hours=1)
+MEMORY = 24
+"""Hours that `fading` weights reach back, the current one included."""
+_BREAK = 72  # Empty hours that part two stations: more than any model remembers.
+_NULL = {"f": np.nan, "i": -1, "b": False}
+
+
+def fading(half_life: float, hours: int = MEMORY) -> np.ndarray:
+    """Weights for now, an hour ago, ...: exponential, lowered so as to end at zero."""
+    weights = 0.5 ** (np.arange(hours) / half_life) - 0.5 ** (hours / half_life)
+    return np.asarray(weights / weights.sum())
+
+
+def level(hours: int) -> np.ndarray:
+    """Equal weights for that many hours."""
+    return np.full(hours, 1 / hours)
+
+
+def recent(values: np.ndarray, weights: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """The weighted mean of each hour and those before it; NaN where they are all missing.
+
+    Where the readings hold less than `least` of the weight, the shortfall counts as zero. That
+    keeps one shower after an outage from passing for a day of snow.
+    """
+    columns = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
+    return _recent(columns, weights.astype(np.float32), np.float32(least)).reshape(values.shape)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _recent(values: np.ndarray, weights: np.ndarray, least: np.float32) -> np.ndarray:
+    hours, places = values.shape
+    means = np.zeros((hours, places), np.float32)
+    held = np.zeros(places, np.float32)
+    zero = np.float32(0)
+    for hour in range(hours):
+        for lag in range(min(len(weights), hour + 1)):
+            weight = weights[lag]
+            for place in range(places):
+                value = values[hour - lag, place]
+                means[hour, place] += weight * value if value == value else zero
+                held[place] += weight if value == value else zero
+        for place in range(places):
+            means[hour, place] /= max(held[place], least) if held[place] > 0 else zero
+            held[place] = zero
+    return means
+
+
+def earlier(values: np.ndarray, hours: int = 1) -> np.ndarray:
+    """Each hour's value of that many hours before; null, or False, where there is none."""
+    shifted = np.full_like(values, _NULL[values.dtype.kind])
+    shifted[hours:] = values[: max(len(values) - hours, 0)]
+    return shifted
+
+
+def first_known(*choices: np.ndarray | float | None) -> np.ndarray:
+    """Element by element, the first choice that is not NaN. None stands for an absent variable."""
+    known, *others = (choice for choice in choices if choice is not None)
+    for other in others:
+        if (gaps := np.isnan(known)).any():
+            known = np.where(gaps, other, known)
+    return np.asarray(known, np.float32)
+
+
+def ramp(values: np.ndarray, zero_at: float, one_at: float) -> np.ndarray:
+    """0 on the far side of `zero_at`, 1 on the far side of `one_at`, a straight line between."""
+    return np.asarray(np.clip((values - zero_at) / (one_at - zero_at), 0, 1))
+
+
+def blank(readings: Readings) -> np.ndarray:
+    """NaN for every hour and place."""
+    return np.broadcast_to(np.float32("nan"), next(iter(readings.values())).shape)
+
+
+def score_of(readings: Readings, name: str, scores: Mapping[str, float]) -> np.ndarray | None:
+    """A number for each value of a category: 0 unless it is in `scores`, NaN for null."""
+    if name not in readings:
+        return None
+    table = [scores.get(category, 0.0) for category in schema.INPUTS[name].categories]
+    return np.asarray(np.array([*table, np.nan], np.float32)[readings[name]])
+
+
+def arrays(table: pd.DataFrame, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """Those of the columns that the table has, as `Readings`. Impossible values become null."""
+    readings = {}
+    for name in (name for name in names if name in table):
+        column = schema.INPUTS.get(name)
+        if column and column.categories:
+            codes = pd.Index(column.categories).get_indexer(table[name])
+            readings[name] = codes.astype(np.int8)
+            continue
+        values = table[name].to_numpy(np.float32, na_value=np.nan)
+        low, high = column.bounds if column and column.bounds else (-1e30, 1e30)
+        readings[name] = np.where((values >= low) & (values <= high), values, np.float32("nan"))
+    return readings
+
+
+def measured(table: pd.DataFrame, names: Iterable[str]) -> tuple[str, ...]:
+    """Those of the columns that hold any value."""
+    return tuple(name for name in names if name in table and table[name].notna().any())
+
+
+def with_keys(observations: pd.DataFrame) -> pd.DataFrame:
+    """The readings with a `station`, and `time` in UTC. Times without a zone are taken as UTC."""
+    if "time" not in observations:
+        raise InputError("The readings need a `time` column.")
+    station = observations.get("station", "station")
+    time = pd.to_datetime(observations["time"], utc=True).dt.as_unit("us")
+    return observations.assign(station=station, time=time)
+
+
+def positions_in_time(hours: pd.DataFrame) -> np.ndarray:
+    """For rows in order of `station` and `time`: where each lies in a `Timeline`."""
+    steps = (hours["time"].diff() / HOUR).to_numpy(na_value=_BREAK)
+    moved = (hours["station"] != hours["station"].shift()).to_numpy(bool, na_value=True)
+    return np.where(moved, _BREAK, np.minimum(steps, _BREAK)).astype(np.int64).cumsum()
+
+
+class Timeline:
+    """The stations' hours laid end to end, with gaps as null and long gaps cut short.
+
+    `table` has one row per station and hour, in that order, and `at` is each row's position.
+    """
+
+    def __init__(self, observations: pd.DataFrame) -> None:
+        keyed = with_keys(observations).dropna(subset=["station", "time"])
+        if keyed.empty:
+            raise InputError("There are no readings.")
+        self.table = to_hourly(keyed)
+        self.at = positions_in_time(self.table)
+
+    @classmethod
+    def of(cls, observations: "pd.DataFrame | Timeline") -> "Timeline":
+        return observations if isinstance(observations, Timeline) else cls(observations)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The rows in each sequence of consecutive hours at one station."""
+        starts, ends = runs(self.spread(np.ones(len(self.at), bool)))
+        return np.asarray(ends - starts)
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """One value for each row of `table`, laid out in time."""
+        laid = np.full(self.at[-1] + 1, _NULL[values.dtype.kind], values.dtype)
+        laid[self.at] = values
+        return laid
+
+    def readings(self, names: Iterable[str]) -> dict[str, np.ndarray]:
+        return {name: self.spread(values) for name, values in arrays(self.table, names).items()}
+
+    def rows_of(self, keyed: pd.DataFrame) -> np.ndarray:
+        """For each reading, the row of `table` at the start of its hour, or -1."""
+        hours = pd.MultiIndex.from_arrays([keyed["station"], keyed["time"].dt.floor("h")])
+        return pd.MultiIndex.from_frame(self.table[["station", "time"]]).get_indexer(hours)
+
+
+def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of True starts, and the position after its end."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]
