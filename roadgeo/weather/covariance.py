@@ -16,21 +16,22 @@ from roadgeo.weather.system import System
 _SITE_KM = 0.5
 _NOISE = 0.05
 _REGION_KM = 400.0
+_JITTER = 1e-5
+"""Keeps the system well enough conditioned for covariances in single precision."""
 
 # The standard deviation of each parameter's logarithm under the prior.
 _PRIOR_WIDTH = {
     "site": 1.5,
-    "local": 1.5,
-    "range_km": 1.0,
-    "regional": 1.0,
-    "freedom": 1.0,
-    "stretch": 1.5,
-    "layers": 2.0,
-    "layer_km": 0.7,
+    "rough": 1.5,
+    "rough_km": 1.0,
+    "smooth": 1.5,
+    "smooth_km": 1.0,
+    "regional": 0.7,
+    "stretch": 1.2,
     "slope": 1.0,
     "drift": 2.0,
+    "freedom": 1.0,
 }
-_UPRIGHT = ("stretch", "layers", "layer_km", "slope")
 
 Sample = tuple[np.ndarray, np.ndarray]
 """Some stations' points, and their values as (hours, stations)."""
@@ -47,44 +48,48 @@ class Covariance(Stored):
 
     site: float
     """What belongs to one spot, within 500 m. A twentieth of it is the sensor's noise."""
-    local: float
-    """Exponential over `range_km`, where a km of height counts as `stretch` km of distance."""
+    rough: float
+    """Exponential over `rough_km`: valleys, towns, showers."""
+    smooth: float
+    """Gaussian over `smooth_km`: fronts, inversions and other bends in the profile."""
     regional: float
-    """Exponential over 400 km. It keeps intervals growing beyond the network."""
-    layers: float
-    """Exponential over `layer_km` of height alone: inversions and other bends in the profile."""
+    """Exponential over 400 km of level distance. It keeps intervals growing beyond the network."""
     slope: float
     """Of an hour's change with a km of height, around `lapse`."""
     drift: float
     """Of an hour's coefficient on each further drift column."""
     lapse: float = 0.0
-    range_km: float = 40.0
-    stretch: float = 30.0
-    layer_km: float = 0.7
+    rough_km: float = 15.0
+    smooth_km: float = 80.0
+    stretch: float = 60.0
+    """The distance that a km of height counts as, in the rough and smooth parts."""
     freedom: float = 6.0
 
     @classmethod
     def usual(cls, spread: float, lapse: float = 0.0) -> Covariance:
         """The prior for a variable that differs by about `spread` across a district."""
         unit = spread**2
-        return cls(0.1 * unit, 0.5 * unit, 2 * unit, 0.1 * unit, unit, 0.05 * unit, lapse)
+        return cls(0.1 * unit, 0.2 * unit, 0.7 * unit, unit, 0.7 * unit, 0.05 * unit, lapse)
+
+    @property
+    def sill(self) -> float:
+        return self.site + self.rough + self.smooth + self.regional
 
     def level(self) -> Covariance:
         """The same without elevation or drift: that of ordinary kriging."""
-        return replace(self, layers=0.0, slope=0.0, drift=0.0, lapse=0.0, stretch=0.0)
+        return replace(self, slope=0.0, drift=0.0, lapse=0.0, stretch=0.0)
 
     def between(self, stations: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Shape (stations, points), in the points' precision."""
         squared = squared_distances(stations, points)
         distance = np.sqrt(squared)
         total = _decay(distance, _REGION_KM, self.regional)
-        if self.slope:
-            rise = np.abs(stations[HEIGHT, :, None] - points[HEIGHT])
-            total += _decay(rise, self.layer_km, self.layers)
-            rise *= self.stretch
+        if self.stretch:
+            rise = self.stretch * stations[HEIGHT, :, None] - self.stretch * points[HEIGHT]
             rise *= rise
             squared += rise
-        total += _decay(np.sqrt(squared, out=squared), self.range_km, self.local)
+        total += _decay(squared, 2 * self.smooth_km**2, self.smooth)
+        total += _decay(np.sqrt(squared, out=squared), self.rough_km, self.rough)
         near = np.flatnonzero(distance < _SITE_KM)
         total.flat[near] += (1 - _NOISE) * self.site * (1 - distance.flat[near] / _SITE_KM) ** 2
         return total
@@ -96,9 +101,8 @@ class Covariance(Stored):
 
     def own(self, points: np.ndarray) -> np.ndarray:
         """Each point's variance, without the drift. A guessed elevation adds to it."""
-        steepness = self.slope + self.lapse**2 + self.layers / self.layer_km**2
-        sill = self.site + self.local + self.regional + self.layers
-        return sill + steepness * points[DOUBT].astype(float)
+        steepness = self.slope + self.lapse**2 + self.smooth * (self.stretch / self.smooth_km) ** 2
+        return self.sill * (1 + _JITTER) + steepness * points[DOUBT].astype(float)
 
     def among(self, stations: np.ndarray) -> np.ndarray:
         """The stations' own matrix, with the drift."""
@@ -117,7 +121,7 @@ class Covariance(Stored):
         if not samples:
             return self
         flat = not any(np.ptp(at[HEIGHT]) for at, _ in samples)
-        fixed = [*_UPRIGHT * flat, *["drift"] * (not len(samples[0][0][DRIFTS]))]
+        fixed = [*["stretch", "slope"] * flat, *["drift"] * (not len(samples[0][0][DRIFTS]))]
         names = [name for name in _PRIOR_WIDTH if getattr(self, name) and name not in fixed]
         centre = np.log([getattr(self, name) for name in names])
         width = np.array([_PRIOR_WIDTH[name] for name in names])

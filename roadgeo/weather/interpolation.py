@@ -25,9 +25,8 @@ if TYPE_CHECKING:
 METHODS = ("drift", "ordinary", "ebk", "gwr", "idw", "nearest")
 Z90 = 1.6448536
 _FIT_HOURS, _CHOICE_HOURS, _SCORE_HOURS = 160, 400, 800
-_INDEPENDENT_HOURS = 10
+_INDEPENDENT_HOURS = 30
 _FEWEST_TO_CHOOSE = 5
-_EBK_MEMBERS = 6
 
 
 class Interpolation(Model):
@@ -138,7 +137,7 @@ class Interpolation(Model):
             losses[method] = pd.DataFrame(error**2).mean().to_numpy()
             rules[method] = replace(rule, widening=_widening(name, error, sd))
         self.candidates_[name] = rules
-        self.rules_[name] = rules[_best(losses) if asked == "auto" else asked]
+        self.rules_[name] = rules[_best(losses, treatment.method) if asked == "auto" else asked]
 
 
 def _readings(observations: pd.DataFrame | Readings, stations: pd.DataFrame | None) -> Readings:
@@ -186,17 +185,31 @@ def _covariances(
     flat = not any(np.ptp(points[HEIGHT:], axis=1).any() for points, _ in samples)
     level = pooled.level() if flat else prior.level().fitted(samples, _INDEPENDENT_HOURS)
     found = {m: (pooled if m in ("drift", "gwr") else level,) for m in methods}
-    if "ebk" not in methods:
-        return found
-    stations = samples[0][0]
-    root = np.linalg.cholesky(pooled.among(stations))
-    draws = (
-        rng.standard_normal((_EBK_MEMBERS - 1, 1, len(root))) @ root.T
-        + pooled.lapse * stations[HEIGHT]
-    )
-    return found | {
-        "ebk": (pooled, *(pooled.fitted([(stations, each)], 1, steps=6) for each in draws))
-    }
+    return found | {"ebk": _ensemble(pooled, samples, rng)} if "ebk" in methods else found
+
+
+def _ensemble(
+    pooled: Covariance, samples: Sequence[Sample], rng: np.random.Generator
+) -> tuple[Covariance, ...]:
+    """Covariances that an hour might have, in the manner of empirical Bayesian kriging.
+
+    One is fitted to the more even half of the hours and one to the other half. An hour is then
+    simulated from each, and fitted in turn, which shows how little one hour settles.
+    """
+    halves: tuple[list[Sample], list[Sample]] = [], []
+    for stations, values in samples:
+        unevenness = pd.DataFrame(values - pooled.lapse * stations[HEIGHT]).std(axis=1)
+        for half, rows in zip(
+            halves, np.array_split(np.argsort(unevenness.to_numpy()), 2), strict=True
+        ):
+            half.append((stations, values[rows]))
+    members, stations = [pooled.fitted(half, _INDEPENDENT_HOURS) for half in halves], samples[0][0]
+    for member in members[:2]:
+        draw = np.linalg.cholesky(member.among(stations)) @ rng.standard_normal(stations.shape[1])
+        members.append(
+            member.fitted([(stations, (draw + member.lapse * stations[HEIGHT])[None])], 1)
+        )
+    return tuple(members)
 
 
 def _left_out(surface: Surface, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -215,18 +228,18 @@ def _widening(name: str, error: np.ndarray, sd: np.ndarray) -> float:
     return float(np.clip(np.quantile(np.abs(error[known]) / sd[known], 0.9) / Z90, 0.5, 4))
 
 
-def _best(losses: Mapping[str, np.ndarray]) -> str:
-    """Kriging with drift, unless another method is clearly better.
+def _best(losses: Mapping[str, np.ndarray], usual: str) -> str:
+    """The usual method, unless another is clearly better.
 
-    It must gain 2% in squared error beyond the standard error of that gain across stations. The
+    It must gain 1% in squared error beyond the standard error of that gain across stations. The
     best of six methods on a few stations would otherwise often be the luckiest.
     """
     table = pd.DataFrame(losses).dropna()
     if len(table) < _FEWEST_TO_CHOOSE:
-        return "drift"
-    gains = table.rsub(table["drift"], axis=0)
+        return usual
+    gains = table.rsub(table[usual], axis=0)
     sure = gains.mean() - gains.sem()
-    return str(sure.idxmax()) if sure.max() > 0.02 * table["drift"].mean() else "drift"
+    return str(sure.idxmax()) if sure.max() > 0.01 * table[usual].mean() else usual
 
 
 def _measures(name: str, error: np.ndarray, sd: np.ndarray) -> dict[str, float]:

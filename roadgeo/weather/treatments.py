@@ -22,6 +22,8 @@ class Plain:
     """Its usual change with a km of height."""
     capped: bool = False
     """Whether the estimate stays at or below the hour's highest reading."""
+    method: str = "drift"
+    """The method that it gets unless another proves better."""
 
     def encode(self, read: Read) -> np.ndarray:
         return read(self.name)[None]
@@ -46,6 +48,19 @@ class Precipitation(Plain):
 
     def decode(self, channels: np.ndarray) -> np.ndarray:
         return super().decode(channels) * (channels[1] >= 0.15)
+
+
+class Speed(Plain):
+    """On a logarithmic scale, so that one exposed summit does not set the wind of the valleys."""
+
+    def encode(self, read: Read) -> np.ndarray:
+        return np.log1p(super().encode(read))
+
+    def decode(self, channels: np.ndarray) -> np.ndarray:
+        return super().decode(np.round(np.expm1(np.minimum(channels, 5)), 4))
+
+    def deviation(self, channels: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        return sd * np.exp(np.clip(channels[0], 0, 5))
 
 
 class Direction(Plain):
@@ -96,8 +111,8 @@ TREATMENTS = {
         Plain("humidity_pct", 10.0),
         Precipitation("precipitation_mm", 0.5),
         Plain("snow_depth_cm", 10.0),
-        Plain("wind_speed_ms", 1.5),
-        Plain("wind_gust_ms", 2.2),
+        Speed("wind_speed_ms", 0.35, method="ordinary"),
+        Speed("wind_gust_ms", 0.35, method="ordinary"),
         Direction("wind_direction_deg", 1.8),
         Plain("visibility_m", 3000.0, capped=True),
         Plain("radiation_wm2", 70.0),
