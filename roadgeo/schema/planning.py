@@ -35,6 +35,12 @@ ESTIMATES = (
         "Crashes predicted for the screened period from traffic and design, by a model that has "
         "not seen this site's crashes.",
     ),
+    Column(
+        "prediction_weight",
+        "Weight of the prediction",
+        "The prediction's share in the estimate. The record has the rest.",
+        bounds=(0, 1),
+    ),
     EXPECTED,
     Column("expected_low", "Expected, lower limit", "Lower end of the 95% interval."),
     Column("expected_high", "Expected, upper limit", "Upper end of the 95% interval."),

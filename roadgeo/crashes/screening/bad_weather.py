@@ -1,0 +1,33 @@
+"""Hours in which to compare the risk in bad weather with that in fair."""
+
+import numpy as np
+import pandas as pd
+
+from roadgeo.crashes.conditions import VARIABLES, Weather, present, readings
+
+_ADVERSE = ("wet", "heavy", "snow", "ice", "poor_visibility", "wind")
+_PAIRS = 30
+_PLACES = 12
+_YEAR_HOURS = 8760
+
+
+def contrasting_hours(
+    weather: Weather, places: pd.DataFrame, hours: pd.DatetimeIndex
+) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+    """Some of the worst 3% of the last year's hours, and for each a fair one.
+
+    That is the fairest at the same time of the week within three weeks, so traffic is alike.
+    """
+    hours, names = hours[-_YEAR_HOURS:], [name for name in VARIABLES if name in weather.variables]
+    if hours.empty or not names:
+        return hours[:0], hours[:0]
+    sample = places.iloc[:: len(places) // _PLACES + 1]
+    now = present(readings(weather.grid(sample, hours, names)))
+    adverse = [np.nan_to_num(now[name]).mean(axis=1) for name in _ADVERSE if name in now]
+    badness = pd.Series(sum(adverse, np.zeros(len(hours))), hours)
+    bad = hours[badness >= max(badness.quantile(0.97), 0.3)]
+    shifts = pd.to_timedelta([7, -7, 14, -14, 21, -21], "D")
+    others = np.nan_to_num([badness.reindex(bad + shift) for shift in shifts], nan=np.inf)
+    paired = np.flatnonzero(others.min(axis=0) < badness[bad].to_numpy() / 4)
+    paired = paired[:: len(paired) // _PAIRS + 1]
+    return bad[paired], bad[paired] + shifts[others.argmin(axis=0)[paired]]

@@ -1,0 +1,28 @@
+"""Names for roads and junctions, as a person would give them."""
+
+import numpy as np
+import pandas as pd
+
+
+def road_labels(segments: pd.DataFrame) -> pd.Series:
+    """Each segment's name, or else words such as "unnamed motorway link"."""
+    kinds = segments["road_class"].astype("str").str.replace("_", " ").fillna("road")
+    return segments["name"].astype("str").fillna("unnamed " + kinds)
+
+
+def junction_names(segments: pd.DataFrame, starts: np.ndarray, ends: np.ndarray) -> pd.Series:
+    """ "First Street & Main Road" for each junction, given those at every segment's two ends."""
+    legs = pd.DataFrame(
+        {
+            "junction": np.concatenate([starts, ends]),
+            "unnamed": np.tile(segments["name"].isna(), 2),
+            "label": pd.concat([road_labels(segments)] * 2, ignore_index=True),
+        }
+    )
+    legs = legs.drop_duplicates().sort_values(["junction", "unnamed", "label"])
+    legs["place"] = legs.groupby("junction").cumcount()
+    table = legs[legs["place"] < 3].pivot(index="junction", columns="place", values="label")
+    names = table[0]
+    for place in table.columns[1:]:
+        names = names + (" & " + table[place]).fillna("")
+    return names

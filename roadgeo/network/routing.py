@@ -1,0 +1,215 @@
+"""Routes that trade driving time against risk."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+from shapely.ops import substring
+
+from roadgeo.errors import InputError, SettingsError
+from roadgeo.network.paths import Paths
+from roadgeo.network.road_names import road_labels
+
+SNAP_M = 1000
+"""A place that a user gives must be this near to a road."""
+_TIE_BREAK = 1e-9
+"""The weight of the other cost, so that of equally fast routes the safer wins, and the reverse."""
+
+
+class NoRoute(InputError):
+    """No legal route joins two places."""
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A place on a road: the segment's row in the table, and the share of the way along it."""
+
+    row: int
+    share: float = 0.5
+
+
+class DrivingGraph:
+    """The directions in which each segment may be driven, as arcs between numbered nodes."""
+
+    def __init__(self, segments: pd.DataFrame, closed: np.ndarray | None = None) -> None:
+        ends = segments[["from_node", "to_node"]].to_numpy(np.int64)
+        self.nodes, numbers = np.unique(ends, return_inverse=True)
+        self.starts, self.ends = numbers.reshape(-1, 2).T
+        self.forward = np.ones(len(ends), bool) if closed is None else ~np.asarray(closed, bool)
+        self.backward = self.forward & ~segments["oneway"].to_numpy(bool)
+        there, back = np.flatnonzero(self.forward), np.flatnonzero(self.backward)
+        self.arcs = pd.DataFrame(
+            {
+                "tail": np.concatenate([self.starts[there], self.ends[back]]),
+                "head": np.concatenate([self.ends[there], self.starts[back]]),
+                "row": np.concatenate([there, back]),
+                "enter": np.repeat([0.0, 1.0], [len(there), len(back)]),
+                "leave": np.repeat([1.0, 0.0], [len(there), len(back)]),
+            }
+        )
+
+    def matrix(self, costs: np.ndarray) -> csr_array:
+        """The least of the segments' `costs` from each node to each of its neighbours."""
+        return _cheapest(self.arcs, costs[self.arcs["row"]], len(self.nodes))
+
+    def main_part(self) -> np.ndarray:
+        """Which segments lie in the largest part in which every node can reach every other."""
+        _, parts = connected_components(self.matrix(np.ones(len(self.starts))), connection="strong")
+        inside = parts == np.bincount(parts).argmax()
+        return inside[self.starts] & inside[self.ends]
+
+    def arcs_between(self, origin: Spot, destination: Spot) -> pd.DataFrame:
+        """The arcs, with two more nodes for the ends of a trip, joined by parts of segments."""
+        source, target = len(self.nodes), len(self.nodes) + 1
+        parts = []
+        for end, nodes in ((0.0, self.starts), (1.0, self.ends)):
+            parts.append((source, nodes[origin.row], origin.row, origin.share, end))
+            parts.append((nodes[destination.row], target, destination.row, end, destination.share))
+        if origin.row == destination.row:
+            parts.append((source, target, origin.row, origin.share, destination.share))
+        legal = [
+            (tail, head, row, enter, leave)
+            for tail, head, row, enter, leave in parts
+            if enter == leave or (self.forward if leave > enter else self.backward)[row]
+        ]
+        extra = pd.DataFrame(legal, columns=self.arcs.columns).astype(self.arcs.dtypes)
+        return pd.concat([self.arcs, extra], ignore_index=True)
+
+
+def node_points(segments: gpd.GeoDataFrame, graph: DrivingGraph) -> np.ndarray:
+    """The x and y of each of the graph's nodes."""
+    paths, xy = Paths.of(segments.geometry), np.empty((len(graph.nodes), 2))
+    xy[graph.starts], xy[graph.ends] = paths.xy[paths.first], paths.xy[paths.last]
+    return xy
+
+
+def nearest_spot(segments: gpd.GeoDataFrame, point: shapely.Point) -> tuple[Spot, float]:
+    """The place on the roads nearest to a point in their CRS, and its distance in metres."""
+    distances = shapely.distance(segments.geometry.array, point)
+    row = int(distances.argmin())
+    line = segments.geometry.iloc[row]
+    along = line.project(point)
+    # A point at a junction may leave by any road there, whichever of them was nearest.
+    at_end = min(along, line.length - along) < 1
+    share = along / line.length if line.length else 0.0
+    return Spot(row, float(round(share) if at_end else share)), float(distances[row])
+
+
+def find_routes(
+    segments: gpd.GeoDataFrame,
+    risk: np.ndarray,
+    origin: Spot,
+    destination: Spot,
+    *,
+    closed: np.ndarray | None = None,
+    trade_offs: int = 3,
+) -> gpd.GeoDataFrame:
+    """The fastest route, up to `trade_offs` routes between, and the safest.
+
+    `risk` is each segment's crashes per vehicle that drives all of it. Every route has the least
+    sum of time and risk at some exchange rate, so no other is both faster and safer. The fastest
+    and the safest always have a row each, even if they are the same route.
+    """
+    costs = np.column_stack([segments["travel_time_s"].to_numpy(float), risk])
+    if not (np.isfinite(costs) & (costs >= 0)).all():
+        raise InputError("Every segment needs a travel time and a risk, and none may be negative.")
+    if trade_offs < 0:
+        raise SettingsError(f"trade_offs must be 0 or more, not {trade_offs}.")
+    graph = DrivingGraph(segments, closed)
+    trip = _Trip(graph.arcs_between(origin, destination), costs, len(graph.nodes))
+    paths = trip.frontier(trade_offs)
+    seconds, crashes = np.array([trip.cost(path) for path in paths]).T
+    routes = gpd.GeoDataFrame(
+        [_describe(segments, trip.arcs.iloc[path]) for path in paths], crs=segments.crs
+    )
+    routes.insert(0, "kind", ["fastest", *["trade-off"] * (len(paths) - 2), "safest"])
+    scores = {
+        "travel_time_min": seconds / 60,
+        "crashes_per_million": crashes * 1e6,
+        "extra_time_pct": 100 * (seconds - seconds[0]) / (seconds[0] or 1),
+        "risk_saved_pct": 100 * (crashes[0] - crashes) / (crashes[0] or 1),
+    }
+    return routes.assign(**scores)[["kind", "via", "length_m", *scores, "segment_ids", "geometry"]]
+
+
+class _Trip:
+    """Searches from node `source` to the node after it. A path is an array of arc numbers."""
+
+    def __init__(self, arcs: pd.DataFrame, costs: np.ndarray, source: int) -> None:
+        self.arcs, self.source = arcs, source
+        self.driven = (arcs["leave"] - arcs["enter"]).abs().to_numpy()
+        self.costs = costs[arcs["row"]] * self.driven[:, None]
+        self.scale = np.maximum(costs.mean(axis=0), np.finfo(float).tiny ** 0.5)
+
+    def cost(self, path: np.ndarray) -> np.ndarray:
+        return self.costs[path].sum(axis=0)
+
+    def best(self, weights: np.ndarray) -> np.ndarray:
+        costs = self.costs @ weights
+        matrix = _cheapest(self.arcs, costs, self.source + 2)
+        _, before = dijkstra(matrix, indices=self.source, return_predecessors=True)
+        if before[self.source + 1] < 0:
+            raise NoRoute("No route joins the two places.")
+        nodes = [self.source + 1]
+        while nodes[-1] != self.source:
+            nodes.append(before[nodes[-1]])
+        tails, heads = self.arcs["tail"].to_numpy(), self.arcs["head"].to_numpy()
+        used = np.flatnonzero((before[heads] == tails) & np.isin(heads, nodes))
+        dearest_first = used[np.argsort(-costs[used], kind="stable")]
+        into = dict(zip(heads[dearest_first], dearest_first, strict=True))
+        path = np.array([into[node] for node in nodes[-2::-1]])
+        if not self.driven[path].any():
+            raise InputError("The origin and the destination are the same place.")
+        return path[self.driven[path] > 0]
+
+    def frontier(self, trade_offs: int) -> list[np.ndarray]:
+        """Split the widest gap between neighbouring routes, at the rate at which the two tie."""
+        paths = [self.best(np.array(w) / self.scale) for w in ((1, _TIE_BREAK), (_TIE_BREAK, 1))]
+        closed_gaps = set()
+        while len(paths) < trade_offs + 2:
+            gaps = [
+                (float(np.prod(np.abs(self.cost(a) - self.cost(b)))), place)
+                for place, (a, b) in enumerate(pairwise(paths))
+                if tuple(a) not in closed_gaps
+            ]
+            width, place = max(gaps, default=(0, 0))
+            if not width:
+                break
+            faster, safer = self.cost(paths[place]), self.cost(paths[place + 1])
+            weights = np.abs(faster - safer)[::-1]
+            between = self.best(weights)
+            if self.cost(between) @ weights < min(faster @ weights, safer @ weights) * (1 - 1e-9):
+                paths.insert(place + 1, between)
+            else:
+                closed_gaps.add(tuple(paths[place]))
+        return paths
+
+
+def _cheapest(arcs: pd.DataFrame, costs: np.ndarray, size: int) -> csr_array:
+    """A sparse matrix would add up the costs of parallel arcs, so keep the least of each pair."""
+    pair = arcs["tail"].to_numpy() * size + arcs["head"].to_numpy()
+    pairs, which = np.unique(pair, return_inverse=True)
+    least = np.full(len(pairs), np.inf)
+    np.minimum.at(least, which, costs)
+    return csr_array((least, np.array(np.divmod(pairs, size), np.int32)), shape=(size, size))
+
+
+def _describe(segments: gpd.GeoDataFrame, arcs: pd.DataFrame) -> dict[str, object]:
+    used = segments.iloc[arcs["row"]]
+    lengths = used["length_m"] * (arcs["leave"] - arcs["enter"]).abs().to_numpy()
+    pieces = [
+        shapely.get_coordinates(substring(line, enter, leave, normalized=True))
+        for line, enter, leave in zip(used.geometry, arcs["enter"], arcs["leave"], strict=True)
+    ]
+    roads = pd.Series(lengths.to_numpy()).groupby(road_labels(used).to_numpy(), sort=False).sum()
+    return {
+        "via": ", ".join(roads.index[roads.index.isin(roads.nlargest(3).index)]),
+        "length_m": lengths.sum(),
+        "segment_ids": ",".join(used["segment_id"].astype(str)),
+        "geometry": shapely.remove_repeated_points(shapely.LineString(np.concatenate(pieces))),
+    }

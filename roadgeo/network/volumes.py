@@ -1,0 +1,49 @@
+"""Traffic volumes for every segment, counted or not."""
+
+import numpy as np
+import pandas as pd
+
+# Assumed values. Counts on some of the roads correct them for the rest.
+TYPICAL_AADT = {
+    "motorway": 25_000,
+    "trunk": 16_000,
+    "primary": 12_000,
+    "secondary": 7_000,
+    "tertiary": 3_500,
+    "unclassified": 800,
+    "residential": 500,
+    "living_street": 150,
+    "service": 150,
+    "track": 30,
+}
+OTHER_AADT = 2_500
+LINK_SHARE = 0.3
+FLOW_EXPONENT = 0.5
+_BY_HOUR = np.array(
+    [10, 6, 5, 5, 9, 22, 45, 66, 66, 53, 51, 54, 57, 58, 62, 70, 77, 78, 62, 46, 36, 29, 21, 14]
+)
+HOURLY_SHARE = _BY_HOUR / _BY_HOUR.sum()
+"""The assumed share of a day's traffic in each local hour."""
+
+
+def daily_volumes(segments: pd.DataFrame) -> np.ndarray:
+    """Vehicles a day: `aadt` where it is above 0, and elsewhere an estimate.
+
+    The estimate is the volume typical of the road's class, times the square root of its `flow`
+    over the class's usual flow. A ridge regression on the counted roads then corrects it.
+    """
+    classes = segments["road_class"].astype("str").fillna("")
+    typical = classes.str.removesuffix("_link").map(TYPICAL_AADT).fillna(OTHER_AADT)
+    typical = typical.to_numpy(float) * np.where(classes.str.endswith("_link"), LINK_SHARE, 1)
+    flow = segments["flow"].astype(float)
+    busy = np.log(flow + flow[flow > 0].quantile(0.25))
+    busy = (busy - busy.groupby(classes).transform("mean")).fillna(0).to_numpy()
+    guess = np.log(typical) + FLOW_EXPONENT * busy
+    counts = segments["aadt"].to_numpy(float, na_value=np.nan)
+    if (known := counts > 0).any():
+        common = classes[known].value_counts().sort_index().nlargest(20).index
+        terms = np.column_stack([np.ones(len(busy)), busy, *(classes == each for each in common)])
+        penalty = np.diag([1e-6, *[10.0] * (terms.shape[1] - 1)])
+        x, missed = terms[known], np.log(counts[known]) - guess[known]
+        guess += terms @ np.linalg.solve(x.T @ x + penalty, x.T @ missed)
+    return np.where(known, counts, np.exp(guess))
