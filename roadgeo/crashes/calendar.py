@@ -57,18 +57,15 @@ class CalendarRates(Stored):
     reporting is not taken for a season. Later hours keep the latest level: no trend is extended.
     """
 
-    def __init__(self, timezone: str, region: str | list[str]) -> None:
-        self.timezone, self.region = timezone, region
-
     def fit(
         self,
         hours: pd.DatetimeIndex,
+        clock: pd.DataFrame,
         counts: np.ndarray,
         seen: np.ndarray,
         conditions: Mapping[str, np.ndarray],
     ) -> Self:
         """Learn from each hour's `counts`, which are the share `seen` of its crashes."""
-        clock = self.describe(hours)
         month = clock["month"].to_numpy()
         self.holiday_names_ = sorted(clock["holiday"].dropna().unique())
         known = {n: v for n, v in conditions.items() if np.nansum(v) > 0 and _enough(v)}
@@ -77,7 +74,7 @@ class CalendarRates(Stored):
         for name, values in known.items():
             filled = np.where(np.isnan(values), self.usual_[name][month], values)
             terms[name] = Term(np.zeros(len(hours), int), np.eye(1), 0.3, filled)
-        effects, self._fitted = fit_terms(counts, seen, terms)
+        effects = fit_terms(counts, seen, terms)
         self.effects_ = {name: effects[name] for names in _GROUPS.values() for name in names}
         self.weather_ = {name: float(effects[name][0]) for name in known}
         self.centres_ = dict.fromkeys(_GROUPS, 0.0)
@@ -92,12 +89,8 @@ class CalendarRates(Stored):
             effect = np.where(self._blind(known), np.nan, self.weather_effect(known, month))
             mean = usual_by_month(np.exp(effect), month)
             self.spread_ = np.log(mean) - usual_by_month(effect, month)
-        drift = sum(effects[name][terms[name].level] for name in _drift(hours))
-        self._weights = seen * np.exp(sum(self.parts(clock).values()) + drift)
+        self.drift_ = sum(effects[name][terms[name].level] for name in _drift(hours)).astype("f4")
         return self
-
-    def describe(self, times: pd.DatetimeIndex) -> pd.DataFrame:
-        return describe_hours(times, self.timezone, self.region)
 
     def parts(self, clock: pd.DataFrame) -> Arrays:
         """The log multipliers of the time of the week, of holidays and of the season."""
@@ -107,6 +100,9 @@ class CalendarRates(Stored):
             - self.centres_[group]
             for group, names in _GROUPS.items()
         }
+
+    def effect(self, clock: pd.DataFrame) -> np.ndarray:
+        return np.sum(list(self.parts(clock).values()), axis=0)
 
     def weather_parts(self, conditions: Mapping[str, np.ndarray], month: np.ndarray) -> Arrays:
         """Log multipliers against fair weather. Unknown conditions go to `usual_weather`."""

@@ -1,6 +1,6 @@
 """Weather as drivers meet it: what falls now, and what the last two days have left behind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -21,6 +21,17 @@ VARIABLES = (
 MEMORY_HOURS = 48
 _TYPES = INPUTS["precipitation_type"].categories
 _MOST_ZONES = 40
+_KINDS = {
+    "rain": "wet",
+    "heavy rain": "heavy",
+    "snow": "snow",
+    "freezing rain or hail": "ice",
+    "just after rain": "recent_wet",
+    "just after snow": "recent_snow",
+    "frost": "frost",
+    "strong wind": "wind",
+    "poor visibility": "poor_visibility",
+}
 
 
 class Weather(Protocol):
@@ -72,12 +83,9 @@ class Zones(Stored):
         place = np.column_stack([plane_km(segments), height / 40])  # 200 m up is like 5 km away.
         rows = [int(np.square(place - place.mean(axis=0)).sum(axis=1).argmin())]
         zone, gap = np.zeros(len(place), np.int16), np.linalg.norm(place - place[rows[0]], axis=1)
-        while gap.max() > 5 and len(rows) < _MOST_ZONES:
-            # Not the very farthest, so that a few outlying roads do not use up the zones.
-            rows.append(int(np.argsort(gap, kind="stable")[int(0.99 * len(gap))]))
-            if gap[rows[-1]] <= 5:
-                rows.pop()
-                break
+        # Not the very farthest, so that a few outlying roads do not use up the zones.
+        while len(rows) < _MOST_ZONES and (far := np.quantile(gap, 0.995, method="lower")) > 5:
+            rows.append(int((gap == far).argmax()))
             new = np.linalg.norm(place - place[rows[-1]], axis=1)
             zone[new < gap], gap = len(rows) - 1, np.minimum(gap, new)
         return cls(zone, np.array(rows))
@@ -189,6 +197,20 @@ def usual_by_month(values: np.ndarray, months: np.ndarray) -> np.ndarray:
     return total / count
 
 
-def blank(variables: Sequence[str], shape: tuple[int, ...]) -> Arrays:
-    """`readings` of hours without weather."""
-    return {name: np.full(shape, np.nan, np.float32) for name in variables}
+def multipliers(found: Mapping[str, np.ndarray], effect: np.ndarray) -> pd.Series:
+    """For each kind of weather that occurs, the mean of exp(`effect`) over that in fair weather."""
+    level = {name: np.nan_to_num(found.get(name, effect * 0)) for name in _KINDS.values()}
+    kinds = {words: level[name] >= 0.5 for words, name in _KINDS.items()}
+    kinds["rain"] &= ~kinds["snow"] & ~kinds["freezing rain or hail"]
+    kinds["heavy rain"] &= kinds["rain"]
+    for after in ("just after rain", "just after snow"):
+        kinds[after] &= level["wet"] < 0.5
+    kinds["just after rain"] &= ~kinds["just after snow"]
+    fair = np.logical_and.reduce([values < 0.1 for values in level.values()])
+    fair &= np.logical_or.reduce([np.isfinite(values) for values in found.values()])
+    means = {
+        words: np.exp(effect[rows]).mean() / np.exp(effect[fair]).mean()
+        for words, rows in kinds.items()
+        if rows.sum() >= 10 and fair.any()
+    }
+    return pd.Series(means, dtype=float).sort_values(ascending=False, kind="stable")

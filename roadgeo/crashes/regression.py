@@ -30,8 +30,8 @@ def smooth(count: int, reach: float, *, cyclic: bool = True) -> np.ndarray:
 
 def fit_terms(
     counts: np.ndarray, exposure: np.ndarray, terms: dict[str, Term]
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Each term's effects on the log rate, and each row's fitted log rate.
+) -> dict[str, np.ndarray]:
+    """Each term's effects on the log rate.
 
     Newton steps alternate with Fellner-Schall updates of each term's variance, which raise the
     approximate marginal likelihood. A term that explains only noise shrinks towards nothing.
@@ -67,5 +67,4 @@ def fit_terms(
                 freedom = len(inverse) - (covariance[part, part] * inverse).sum() / variances[i]
                 spread = effects[part] @ inverse @ effects[part]
                 variances[i] = (spread + 0.3 * guesses[i]) / (freedom + 0.3)
-    named = {name: effects[part] for name, part in zip(terms, parts, strict=True) if name}
-    return named, start + design @ effects
+    return {name: effects[part] for name, part in zip(terms, parts, strict=True) if name}

@@ -99,9 +99,13 @@ def stored_crashes(store: Store, *more: str) -> pd.DataFrame:
 
 def feed_area(store: Store, segments: pd.DataFrame, crashes: pd.DataFrame) -> np.ndarray:
     """Which segments the feed covers: those in its stated `area`, or else as `crashes` show."""
-    if store.has_model("crash_area"):
-        return store.model("crash_area", np.ndarray)
-    return covered_segments(segments, crashes)
+    stated = stated_area(store)
+    return covered_segments(segments, crashes) if stated is None else stated
+
+
+def stated_area(store: Store) -> np.ndarray | None:
+    """Which segments lie in the `area` of `[crashes]`, if it has one."""
+    return store.model("crash_area", np.ndarray) if store.has_model("crash_area") else None
 
 
 def _section(context: Context) -> Crashes:

@@ -1,0 +1,158 @@
+"""How many crashes each segment can expect, from its features, its neighbours and its history."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xgboost as xgb
+from scipy import optimize
+
+from roadgeo.crashes.neighbours import Neighbours
+from roadgeo.crashes.reasons import by_reason
+from roadgeo.crashes.roads import RoadEncoding
+from roadgeo.crashes.shrinkage import shrink
+from roadgeo.crashes.trees import effect_curves, split_points
+from roadgeo.model import Model
+
+_TREES = {
+    "max_depth": 4,
+    "min_child_weight": 5,
+    "reg_lambda": 20,
+    "colsample_bytree": 0.4,
+    "subsample": 0.7,
+    "max_delta_step": 1.5,
+    "max_bin": 32,
+}
+_SIZE = 2.0  # Of the negative binomial whose likelihood is raised: black spots count for less.
+_LARGE = 60_000
+
+
+class SegmentRates(Model):
+    """Expected crashes on each segment, over the period that its counts are from.
+
+    `from_features_` is a power law in length and traffic, times boosted trees on the road and its
+    setting. Each segment's trees were fitted without it. `prior_` adds how its neighbours have
+    fared, and `expected_` its own count, by empirical Bayes. `parts_` has the log multipliers, by
+    reason, that lead from an even spread over the network's length to `expected_`.
+    """
+
+    def __init__(self, *, seed: int = 0) -> None:
+        self.seed = seed
+
+    def fit(
+        self,
+        segments: pd.DataFrame,
+        counts: np.ndarray,
+        covered: np.ndarray | None = None,
+        *,
+        features: Iterable[str] = (),
+    ) -> Self:
+        """Learn from the `counts` of the `covered` segments. `features` names further columns."""
+        covered = np.ones(len(segments), bool) if covered is None else np.asarray(covered, bool)
+        counts = np.where(covered, counts, 0.0)
+        length = np.maximum(segments["length_m"].to_numpy(float), 0.1)
+        neighbours = Neighbours(segments)
+        roads = RoadEncoding.of(segments, features).matrix(segments).join(neighbours.setting())
+        even = length * counts.sum() / length[covered].sum()
+
+        power = _regress(_power_terms(roads, length), counts, even, covered, least=None)
+        margin = np.log(even) + power.to_numpy().sum(axis=1)
+        trees = self._boost(roads, counts, margin, covered)
+        self.from_features_ = np.exp(margin + trees.to_numpy().sum(axis=1))
+
+        fared = _neighbour_terms(neighbours, counts, self.from_features_ * covered)
+        # A negative weight would only recover a segment's own count from its neighbours' trees.
+        nearby = _regress(fared, counts, self.from_features_, covered, least=0)
+        means = self.from_features_ * np.exp(nearby.to_numpy().sum(axis=1))
+        self.prior_, self.expected_ = shrink(counts, means, length, covered)
+
+        parts = pd.concat([power, trees], axis=1).drop(columns="")
+        parts = parts - np.average(parts, axis=0, weights=length).astype(np.float32)
+        self.effects_ = effect_curves(roads, parts)
+        parts["usual_rate"] = nearby.drop(columns="").sum(axis=1)
+        parts["crash_count"] = np.log(self.expected_ / self.prior_)
+        self.parts_ = by_reason(parts).astype(np.float32)
+        return self
+
+    def summary(self) -> dict[str, Any]:
+        return {"Segments": len(self.expected_), "Trees": self.rounds_}
+
+    def _boost(
+        self, roads: pd.DataFrame, counts: np.ndarray, margin: np.ndarray, covered: np.ndarray
+    ) -> pd.DataFrame:
+        """Each feature's contribution, from trees that never saw the row. Column "" is the bias."""
+        large = len(roads) > _LARGE
+        folds = np.random.default_rng(self.seed).permutation(len(roads)) % (3 if large else 5)
+        values = roads.to_numpy(np.float32)
+        data = xgb.QuantileDMatrix(values, counts, base_margin=margin, max_bin=_TREES["max_bin"])
+        settings = _TREES | {"eta": 0.25 if large else 0.15, "seed": self.seed, "base_score": 0}
+        held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        boosters = [xgb.Booster(settings, [data]) for _ in held]
+        observed, weight = counts.astype(np.float32), covered.astype(np.float32)
+        losses: list[float] = []
+        while len(losses) < (100 if large else 200) and len(losses) - np.argmin(losses or 0) < 10:
+            losses.append(0)
+            for booster, rows in zip(boosters, held, strict=True):
+                mean = np.exp(booster.predict(data, output_margin=True, training=True))
+                losses[-1] += _loss(counts[rows], mean[rows], weight[rows])
+                trust = weight * _SIZE / (_SIZE + mean)
+                trust[rows] = 0
+                booster.boost(data, len(losses), grad=(mean - observed) * trust, hess=mean * trust)
+        self.rounds_ = int(np.argmin(losses))
+        parts = np.zeros((len(roads), roads.shape[1] + 1), np.float32)
+        for booster, rows in zip(boosters, held, strict=True) if self.rounds_ else ():
+            parts[rows] = booster[: self.rounds_].predict(
+                xgb.DMatrix(values[rows]), pred_contribs=True, approx_contribs=True
+            )
+        self.splits_ = split_points(boosters[0][: max(self.rounds_, 1)], roads.columns)
+        return pd.DataFrame(parts, columns=[*roads.columns, ""], copy=False)
+
+
+def _loss(counts: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> float:
+    return float(weight @ ((counts + _SIZE) * np.log1p(mean / _SIZE) - counts * np.log(mean)))
+
+
+def _power_terms(roads: pd.DataFrame, length: np.ndarray) -> pd.DataFrame:
+    """Logs of length and traffic. Short segments hold more than their share: junctions' crashes."""
+    terms = {"length_m": np.log(length), "met_ends": np.log1p(30 / length)}
+    for name in roads.columns.intersection(["aadt", "flow"]):
+        values = roads[name].to_numpy(float)
+        if (floor := np.nanmean(values) / 20) > 0:
+            terms[name] = np.log(np.maximum(values, 0) + floor)
+    table = pd.DataFrame(terms)
+    return (table - table.mean()).fillna(0)
+
+
+def _neighbour_terms(neighbours: Neighbours, counts: np.ndarray, means: np.ndarray) -> pd.DataFrame:
+    """Log ratios of observed to predicted crashes around each segment, 0 where none were due."""
+    trust = 1 / np.sqrt(1 + means)
+    return pd.DataFrame(
+        {
+            name: np.log((ring @ (counts * trust) + 1) / (ring @ (means * trust) + 1))
+            for name, ring in neighbours.rings.items()
+        }
+    )
+
+
+def _regress(
+    terms: pd.DataFrame,
+    counts: np.ndarray,
+    offset: np.ndarray,
+    covered: np.ndarray,
+    least: float | None,
+) -> pd.DataFrame:
+    """The terms times their negative-binomial weights, with the intercept as column ""."""
+    terms = terms.assign(**{"": 1.0})
+    x, y, base = terms.to_numpy()[covered], counts[covered], offset[covered]
+    ridge = np.append(np.full(x.shape[1] - 1, 3.0 if least is None else 30.0), 0)
+    scale = np.full(len(y), 1 / y.sum())
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        mean = base * np.exp(x @ weights)
+        slope = x.T @ ((mean - y) * _SIZE / (_SIZE + mean)) + ridge * weights
+        return _loss(y, mean, scale) + ridge @ weights**2 / 2 * scale[0], slope * scale[0]
+
+    bounds = [(-3 if least is None else least, 3)] * (x.shape[1] - 1) + [(-10, 10)]
+    weights = optimize.minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=bounds).x
+    return (terms * weights).astype(np.float32)

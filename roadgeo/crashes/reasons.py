@@ -1,0 +1,130 @@
+"""Plain words for what raises or lowers risk."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+ROAD, TIME, WEATHER = "road", "time", "weather"
+
+# Each reason's kind, and the features that it stands for.
+_REASONS = {
+    "road class": (ROAD, "rank|road_class=.*|street:rank|lanes|width_m|oneway|street:length_m"),
+    "traffic": (ROAD, "(street:)?(aadt|flow)|betweenness.*|closeness"),
+    "speed limit": (ROAD, "speed_limit_kmh"),
+    "curves": (ROAD, "sinuosity|curve_radius_m"),
+    "junctions": (ROAD, "met_.*|.*_degree|dist_intersection_m|length_m|travel_time_s"),
+    "signals": (ROAD, "dist_signal_m"),
+    "terrain": (ROAD, "elevation_m|grade_pct|level"),
+    "paving": (ROAD, "surface=.*"),
+    "location": (ROAD, "east_km|north_km|block_size_m|spacing_m|centre_km|orientation_deg|inbound"),
+    "nearby crashes": (ROAD, "usual_rate"),
+    "crash history": (ROAD, "crash_count"),
+    "time of week": (TIME, "time_of_week|hour.*|weekday.*|working"),
+    "holiday": (TIME, "holiday"),
+    "season": (TIME, "season|month.*"),
+    "recent level": (TIME, "crash_level"),
+    "daylight": (TIME, "sun_.*"),
+    "glare": (TIME, "glare"),
+    "rain": (WEATHER, "wet|heavy|onset|precipitation_.*"),
+    "snow": (WEATHER, "snow"),
+    "freezing rain or hail": (WEATHER, "ice"),
+    "wet road": (WEATHER, "recent_wet"),
+    "recent snow": (WEATHER, "recent_snow|old_snow|snow_cover|snow_depth_cm"),
+    "frost": (WEATHER, "freezing|frost|refreeze"),
+    "temperature": (WEATHER, "temperature_c|cold"),
+    "wind": (WEATHER, "wind.*"),
+    "visibility": (WEATHER, "poor_visibility|visibility_m|humidity_pct"),
+    "usual weather": (WEATHER, "usual_weather"),
+}
+LABELS = {
+    "rank": "Road class, from local (1) to motorway (7)",
+    "count": "Other roads",
+    "block_size_m": "Length of nearby segments (m)",
+    "spacing_m": "Distance to nearby segments (m)",
+    "east_km": "East of the centre (km)",
+    "north_km": "North of the centre (km)",
+    "centre_km": "From the centre (km)",
+    "inbound": "One way, outbound (-1) to inbound (1)",
+    "usual_rate": "Crash rate of roads like it",
+    "hour": "Hours since 04:00",
+    "weekday": "Day of the week, Monday being 0",
+    "working": "Working day",
+    "wet": "Something is falling",
+    "heavy": "Heavy precipitation (0.5 is 2 mm)",
+    "onset": "First rain after dry days",
+    "snow": "Snow is falling",
+    "ice": "Freezing rain or hail",
+    "recent_wet": "Share of the last hours with rain",
+    "recent_snow": "Share of the last hours with snow",
+    "old_snow": "Share of the last two days with snow",
+    "cold": "Cold (1 is -20 °C)",
+}
+"""Words for the features that are no column of a layer."""
+RELATIONS = {
+    "met_most": "\nof roads met at its busier end",
+    "met_least": "\nof roads met at its quieter end",
+    "met_share": "\nover that of the roads it meets",
+    "street": "\nalong the street",
+}
+_PERIODS = ((0, "night"), (6, "morning"), (10, "midday"), (14, "afternoon"), (19, "evening"))
+
+
+def reason_for(feature: str) -> str:
+    """The reason that a feature stands for. A user's own layer is a reason by its name."""
+    for reason, (_, features) in _REASONS.items():
+        if feature == reason or re.fullmatch(features, feature):
+            return reason
+    return re.sub("^dist_(.*)_m$", r"distance to \1", feature.split("=")[0]).replace("_", " ")
+
+
+def kind_of(reason: str) -> str:
+    return _REASONS.get(reason, (ROAD,))[0]
+
+
+def by_reason(contributions: pd.DataFrame) -> pd.DataFrame:
+    """Columns of features' contributions, summed into columns of reasons."""
+    reasons = pd.Index([reason_for(name) for name in contributions.columns])
+    values = contributions.to_numpy()
+    return pd.DataFrame({each: values[:, reasons == each].sum(axis=1) for each in reasons.unique()})
+
+
+def name_hours(clock: pd.DataFrame) -> np.ndarray:
+    """Words for each hour of `describe_hours`, such as "evening peak"."""
+    hour, working = clock["hour"].to_numpy(), clock["working"].to_numpy()
+    starts, names = zip(*_PERIODS, strict=True)
+    period = np.array(names, object)[
+        np.searchsorted(starts, (hour + 1) % 24 - (hour < 23), "right") - 1
+    ]
+    period[working & (hour >= 7) & (hour < 9)] = "morning peak"
+    period[working & (hour >= 16) & (hour < 19)] = "evening peak"
+    return np.where(working, "", np.where(clock["public"], "holiday ", "weekend ")) + period
+
+
+def in_words(multipliers: pd.DataFrame, hours: np.ndarray, most: int = 4) -> list[str]:
+    """Each row's strongest reasons, such as "snow ×1.8, evening peak ×1.6".
+
+    Roads differ far more than hours do, so the strongest reason of the time and of the weather
+    are always among them.
+    """
+    values, names = multipliers.to_numpy(), np.array(multipliers.columns)
+    strength = np.abs(np.log(values))
+    priority = strength.copy()
+    for kind in (TIME, WEATHER):
+        if len(columns := np.flatnonzero([kind_of(name) == kind for name in names])):
+            priority[np.arange(len(values)), columns[strength[:, columns].argmax(axis=1)]] += 100
+    priority[strength < np.log(1.1)] = 0
+    sentences = []
+    for row, chosen in enumerate(np.argsort(-priority, axis=1, kind="stable")[:, :most]):
+        shown = sorted(chosen[priority[row, chosen] > 0], key=lambda column: -values[row, column])
+        words = [
+            f"{hours[row] if names[column] == 'time of week' else names[column]} "
+            f"×{_number(values[row, column])}"
+            for column in shown
+        ]
+        sentences.append(", ".join(words) or "nothing unusual")
+    return sentences
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if value >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2g}"
