@@ -16,7 +16,7 @@ from roadgeo.traffic.baselines import RobustZ, windowed_divergence
 from roadgeo.traffic.incidents import merge_alarms
 from roadgeo.traffic.learning import learn_weights
 from roadgeo.traffic.links import Links
-from roadgeo.traffic.readings import KEYS, pool, reading_interval, seconds, step_end, usable
+from roadgeo.traffic.readings import KEYS, folds, pool, reading_interval, seconds, usable
 from roadgeo.traffic.scoring import Labels
 from roadgeo.traffic.signals import WEIGHTS, Signals, blank_memory
 from roadgeo.traffic.topics import TopicModel
@@ -28,7 +28,6 @@ Method = Literal["combined", "weighted_kl", "kl", "z_score"]
 METHODS: tuple[Method, ...] = ("combined", "weighted_kl", "kl", "z_score")
 PUBLISHED = ("weighted_kl", "kl")
 
-_FOLDS = 4
 _ENOUGH_STEPS = 2_000_000  # Held-out scores that fix any threshold well.
 
 
@@ -191,7 +190,7 @@ class IncidentDetector(Model):
     ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """Steps and their signals, each from a model that saw nothing of their day."""
         rows = readings if self.method in PUBLISHED else pool(readings, self.step_minutes)
-        fold, count = self._folds(rows["time"]), 0
+        fold, count = folds(rows["time"], self.timezone), 0
         chosen = {"states": len(self.topics_.states_.mean), "prior": self.topics_.prior_}
         for number in range(fold.max() + 1 if fold.any() else 0):
             other, held = copy(self), rows[fold == number]
@@ -210,12 +209,6 @@ class IncidentDetector(Model):
                 "Too few readings to set an alarm threshold: some road needs readings in at least "
                 "two different hours of the period that is learned from."
             )
-
-    def _folds(self, times: pd.Series) -> np.ndarray:
-        """Local days, dealt out in turn. With under a day and a half of readings, hours."""
-        clock = step_end(times, self.step_minutes).dt.tz_convert(self.timezone).dt.tz_localize(None)
-        unit = "D" if clock.max() - clock.min() >= pd.Timedelta(hours=36) else "h"
-        return pd.factorize(clock.dt.floor(unit), sort=True)[0] % _FOLDS
 
     def _signals(
         self, readings: pd.DataFrame, steps: pd.DataFrame, memory: np.ndarray

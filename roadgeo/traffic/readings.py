@@ -51,6 +51,13 @@ def step_end(times: pd.Series, step_minutes: float) -> pd.Series:
     return times.dt.tz_convert("UTC").dt.as_unit("us").dt.ceil(pd.Timedelta(minutes=step_minutes))
 
 
+def folds(times: pd.Series, timezone: str) -> np.ndarray:
+    """Local days, dealt out in turn to four folds; hours, with under a day and a half."""
+    clock = times.dt.tz_convert(timezone).dt.tz_localize(None)
+    unit = "D" if clock.max() - clock.min() >= pd.Timedelta(hours=36) else "h"
+    return pd.factorize(clock.dt.floor(unit), sort=True)[0] % 4
+
+
 def pool(readings: pd.DataFrame, step_minutes: float) -> pd.DataFrame:
     """The mean of each link's readings in each step, timed at its end and in order of time."""
     readings = usable(readings)

@@ -15,12 +15,14 @@ from roadgeo.traffic.topics import TopicModel
 WEIGHTS = {
     "slow": 1.0,  # Slower than usual, in spreads of the usual mixture.
     "sudden": 0.6,  # The part of that which the last half hour did not have.
+    "lasting": -0.5,  # The part, beyond doubt, that it had already: old news.
     "upstream": 0.2,  # The road behind is slow too: a queue.
     "downstream": -0.3,  # The road ahead is slow: the cause is probably there.
     "low_flow": 0.3,
     "high_occupancy": 0.3,
-    "length": 0.75,  # A long road has more incidents, and dilutes each.
-    "daytime": 0.6,  # Incidents come with traffic.
+    "length": 0.85,  # A long road has more incidents, and dilutes each.
+    "fast_road": 0.8,  # Main roads carry more traffic.
+    "daytime": 0.7,  # Incidents come with traffic.
     "deep": 0.0,  # The loss of speed, whatever the usual spread. For a log to weigh.
     "rush": 0.0,  # How slow the road usually is at this time. For a log to weigh.
 }
@@ -62,9 +64,11 @@ class Signals(Stored):
         signals = dict.fromkeys(WEIGHTS, 0.0) | {
             "slow": slow,
             "sudden": np.arcsinh((loss - recent) / spread).clip(0),
+            "lasting": (np.minimum(slow, np.arcsinh(recent / spread)) - 2).clip(0),
             "upstream": backing(behind),
             "downstream": backing(ahead),
-            "length": self._length[link],
+            "length": self._standing[0][link],
+            "fast_road": self._standing[1][link],
             "daytime": self._daytime(times),
             "deep": np.arcsinh(loss / 0.2).clip(0),
             "rush": (-usual).clip(0),
@@ -82,9 +86,10 @@ class Signals(Stored):
         return [(mid, ((high - low) / 2) ** 2 + _LEAST_SPREAD**2) for low, mid, high in found]
 
     @cached_property
-    def _length(self) -> np.ndarray:
-        length = pd.Series(self.topics.links_.length_m).clip(1)
-        return np.log(length / length.dropna().median()).clip(-2, 1).fillna(0).to_numpy()
+    def _standing(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each link's length and free speed, against the network's."""
+        length, free_speed = self.topics.links_.length_m, self.topics.typical_[:, 0]
+        return _over_median(length).clip(-2, 1), _over_median(free_speed).clip(-0.7, 0.4)
 
     def _usual(self, link: np.ndarray, times: pd.Series) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each feature's centre and spread, blended between the two nearest slots.
@@ -136,3 +141,9 @@ class Signals(Stored):
             found[0, rows], found[1, rows] = level, before
             found[2:, rows] = z[beside] * (last[beside] >= now - fresh_s)
         return found
+
+
+def _over_median(values: np.ndarray) -> np.ndarray:
+    """The log of the ratio; 0 for an unknown value."""
+    logs = np.log(pd.Series(values).clip(1))
+    return (logs - logs.dropna().median()).fillna(0).to_numpy()

@@ -15,7 +15,7 @@ from roadgeo.model import Model
 from roadgeo.traffic import em, tables
 from roadgeo.traffic.links import Links
 from roadgeo.traffic.prior import borrowed
-from roadgeo.traffic.readings import check, chunks, numbers, usable
+from roadgeo.traffic.readings import check, chunks, folds, numbers, usable
 from roadgeo.traffic.states import FAMILIES, FEATURES, States
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ class TopicModel(Model):
     Parameters
     ----------
     states
-        The number of states, K. Default: the fewest, of 2 to 8, whose likelihood on the last
-        fifth of the time is about the best.
+        The number of states, K. Default: the fewest, of 2 to 8, whose likelihood on every
+        fourth day, held out, is about the best.
     family
         `"gaussian"` states are normal in the log of speed over the road's free speed, each with
         its own spread. `"poisson"` states are the published ones, in km/h.
@@ -124,7 +124,7 @@ class TopicModel(Model):
         self.links_ = links or Links(readings, segments)
         link = self.links_.find(readings)
         self.typical_ = np.column_stack([self._typical(link, readings[f]) for f in self.features_])
-        cells, bins = self._binned(readings, link)
+        cells, bins = self.binned(readings, link)
         size, self.prior_, self.trials_ = self._choose(readings["time"], link, cells, bins)
         data = em.Histograms.count(cells, bins)
         del link, cells, bins
@@ -206,6 +206,16 @@ class TopicModel(Model):
             ]
         )
 
+    def binned(self, readings: pd.DataFrame, link: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each reading's cell, and its bin for each feature."""
+        cells = np.empty(len(link), np.int32)
+        bins = np.empty((len(link), len(self.features_)), np.int16)
+        for rows in chunks(len(link)):
+            part = readings.iloc[rows]
+            cells[rows] = self.cells(link[rows], part["time"])
+            bins[rows] = FAMILIES[self.family].to_bins(self.encode(part, link[rows]))
+        return cells, bins
+
     def quantiles(self, feature: int, shares: Sequence[float]) -> np.ndarray:
         """A feature's usual range on the states' scale, by share and cell."""
         weights = self.weights_.reshape(-1, self.weights_.shape[-1])
@@ -239,37 +249,28 @@ class TopicModel(Model):
         picked = keys.take(starts + (0.85 * counts).astype(int), mode="clip")
         return np.where(counts > 0, picked.astype(np.uint32).view(np.float32), np.nan)
 
-    def _binned(self, readings: pd.DataFrame, link: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cells = np.empty(len(link), np.int32)
-        bins = np.empty((len(link), len(self.features_)), np.int16)
-        for rows in chunks(len(link)):
-            part = readings.iloc[rows]
-            cells[rows] = self.cells(link[rows], part["time"])
-            bins[rows] = FAMILIES[self.family].to_bins(self.encode(part, link[rows]))
-        return cells, bins
-
     def _choose(
         self, times: pd.Series, link: np.ndarray, cells: np.ndarray, bins: np.ndarray
     ) -> tuple[int, float, pd.DataFrame]:
-        """K and then the prior's strength, by likelihood on the last fifth of the time."""
+        """K and then the prior's strength, by likelihood on every fourth day."""
         size = self.states or _SIZES[1]
         strength = _STRENGTHS[1] if self.prior is None else self.prior
         trials: dict[tuple[int, float], float] = {}
         every = min(-(-len(link) // _TRIAL_READINGS), len(self.links_))
         rows = np.flatnonzero(link % every == 0)
-        late = (times.iloc[rows] > times.min() + 0.8 * (times.max() - times.min())).to_numpy()
-        if late.any() and not late.all() and None in (self.states, self.prior):
+        aside = folds(times.iloc[rows], self.timezone) == 1
+        if aside.any() and None in (self.states, self.prior):
             links = self.links_.thinned(every)
             slots = int(np.prod(self.calendar))
             thinned = link[rows] // every * slots + cells[rows] % slots
-            early, held = (em.Histograms.count(thinned[m], bins[rows[m]]) for m in (~late, late))
-            plain = {k: self._plain(early, k) for k in ([self.states] if self.states else _SIZES)}
+            kept, held = (em.Histograms.count(thinned[m], bins[rows[m]]) for m in (~aside, aside))
+            plain = {k: self._plain(kept, k) for k in ([self.states] if self.states else _SIZES)}
 
             def held_out(k: int, worth: float) -> float:
                 if (k, worth) not in trials:
-                    fitted = self._with_prior(early, plain[k], worth, links)
+                    fitted = self._with_prior(kept, plain[k], worth, links)
                     weights = fitted.weights.reshape(-1, k)[held.cells].astype(float)
-                    trials[k, worth] = em.log_likelihood(held, fitted.states, weights) / late.sum()
+                    trials[k, worth] = em.log_likelihood(held, fitted.states, weights) / aside.sum()
                 return trials[k, worth]
 
             best = max(held_out(k, strength) for k in plain)

@@ -57,18 +57,14 @@ def run(context: Context, inputs: Inputs) -> None:
     training, test = readings[~later], readings[later]
     detector = _unfitted(section, context.settings.clock, step)
     detector.fit(training, locator.roads, None if taught is None else taught[taught["start"] < cut])
+    if taught is not None:
+        context.note(f"Learned from {detector.known_incidents_:,} logged incidents.")
     scores = detector.score(test)
     _write_scores(context, detector, locator, scores)
     if len(scores):
         _judge_usual(context, detector, training, test, scores)
-    if log is not None:
-        _compare(
-            context,
-            detector,
-            scores,
-            log,
-            partial(compare_detectors, detector, training, test, log, locator.roads),
-        )
+    if log is not None and _can_compare(context, scores, log):
+        _report(context, detector, compare_detectors(detector, training, test, log, locator.roads))
     if refit:
         detector.fit(readings, locator.roads, taught)
     _write_model(context, detector, locator)
@@ -166,26 +162,21 @@ def _judge_usual(
     )
 
 
-def _compare(
-    context: Context,
-    detector: IncidentDetector,
-    scores: pd.DataFrame,
-    log: pd.DataFrame,
-    comparison: Callable[[], pd.DataFrame],
-) -> None:
+def _can_compare(context: Context, scores: pd.DataFrame, log: pd.DataFrame) -> bool:
     labels = Labels.of(scores, log)
     if labels.positives.empty or not labels.negative.any():
         context.note(
             "The detectors are not compared: that needs test readings both during a logged "
             "incident and away from one."
         )
-        return
-    table = comparison()
+        return False
+    return True
+
+
+def _report(context: Context, detector: IncidentDetector, table: pd.DataFrame) -> None:
     for (name, metric), value in table.stack().dropna().items():
         context.score(name, metric, value)
     ours = table.loc[detector.method]
-    if detector.known_incidents_:
-        context.note(f"Learned from {detector.known_incidents_:,} logged incidents.")
     if detector.method != "z_score":
         measure = f"Incidents caught at 1% false alarms, of {ours['incidents']:.0f}"
         caught = table["caught_at_1pct"]

@@ -1,0 +1,76 @@
+"""Accidents caught on England's trunk roads, and GPS fixes matched in Chicago.
+
+    python -m benchmarks.accuracy.traffic [DATA]
+
+England is fitted on 22-23 April 2013 and scored from 24 April.
+A reading is positive on an accident's sections from `start` to `last_seen`, and negative if it is
+over an hour from every record on its section other than `AbnormalTraffic`. The default detector is
+also scored here from the study's layers and the published files, by separate code.
+"""
+
+import sys
+import tomllib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import tomli_w
+from sklearn.metrics import roc_auc_score
+
+import roadgeo
+from benchmarks.harness import DATA, python
+
+RECIPES = Path(__file__).resolve().parents[2] / "data_recipes"
+
+
+def recipe(name: str, data: Path, folder: Path) -> Path:
+    python(RECIPES / f"{name}.py", data, "-o", folder)
+    return folder / "study.toml"
+
+
+def measures(study: roadgeo.Study) -> pd.DataFrame:
+    table = study.metrics.pivot(index="model", columns="metric", values="value")
+    return table.dropna(subset="auc").dropna(axis="columns")
+
+
+def from_layers(study: roadgeo.Study, data: Path) -> dict[str, float]:
+    sections = study.read("segments", ["segment_id", "source_id"], geometry=False)
+    scores = study.read("traffic_scores").merge(sections.rename(columns={"source_id": "section"}))
+    scores = scores.groupby(["section", "time"], as_index=False)["score"].max()
+    events = pd.read_csv(data / "events.csv").merge(pd.read_csv(data / "event_sections.csv"))
+    pairs = scores.reset_index().merge(events[events["record_type"] != "AbnormalTraffic"])
+    start, end = (pd.to_datetime(pairs[name], utc=True) for name in ("start", "last_seen"))
+    hour = pd.Timedelta(hours=1)
+    negative = scores["score"].drop(pairs["index"][pairs["time"].between(start - hour, end + hour)])
+    during = pairs[pairs["time"].between(start, end) & (pairs["record_type"] == "Accident")]
+    positive = scores["score"][during["index"].unique()]
+    peaks = during.groupby("record_id")["score"].max()
+    truth = np.arange(len(positive) + len(negative)) < len(positive)
+    return {
+        "incidents": len(peaks),
+        "auc": float(roc_auc_score(truth, pd.concat([positive, negative]))),
+        "caught_at_1pct": int((peaks > negative.quantile(0.99)).sum()),
+    }
+
+
+def main(data: Path) -> None:
+    england = data / "england-ha-2013"
+    with TemporaryDirectory() as folder:
+        path = recipe("england", england, Path(folder, "england"))
+        study = roadgeo.run(path, quiet=True)
+        print(measures(study).round(3).to_string())
+        print("From the layers:", from_layers(study, england))
+        print("Alarm rate:", study.metrics.query("metric == 'alarm_rate'")["value"].round(4).item())
+
+        settings = tomllib.loads(path.read_text(encoding="utf-8"))
+        settings["traffic"]["incidents"]["learn"] = True
+        path.write_text(tomli_w.dumps(settings), encoding="utf-8")
+        print("Learning from the log of 22-23 April:")
+        print(measures(roadgeo.run(path, quiet=True)).loc[["combined"]].round(3).to_string())
+
+        roadgeo.run(recipe("chicago_shuttles", data / "chicago-shuttle-gps", Path(folder, "gps")))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else DATA)
