@@ -26,7 +26,7 @@ def describe_hours(times: pd.DatetimeIndex, timezone: str, region: str | list[st
     table = holiday_table(region, day.year.min() - 1, day.year.max() + 1)
     public, one = table.index[table["public"]], pd.Timedelta(days=1)
     today, before, after = (days.isin(public) for days in (day, day + one, day - one))
-    weekday = day.dayofweek.to_numpy()
+    weekday = day.day_of_week.to_numpy()
     rest = (
         off[-1] if off != [4, 5] else 4
     )  # Where the weekend starts on it, Friday is the quietest.
@@ -39,7 +39,7 @@ def describe_hours(times: pd.DatetimeIndex, timezone: str, region: str | list[st
             "weekday": np.where(today, rest, weekday),
             "working": working,
             "month": wall.month - 1,
-            "week": np.minimum((wall.dayofyear - 1) // 7, 51),
+            "week": np.minimum((wall.day_of_year - 1) // 7, 51),
             "holiday": table["name"].reindex(day).array,
             "public": today,
             "near_holiday": np.select(

@@ -119,4 +119,4 @@ class HistoryBaseline(Stored):
 
     def _hour_of_week(self, times: pd.DatetimeIndex) -> np.ndarray:
         wall = times.tz_convert(self.timezone).tz_localize(None)
-        return np.asarray(wall.dayofweek * 24 + wall.hour)
+        return np.asarray(wall.day_of_week * 24 + wall.hour)

@@ -60,7 +60,7 @@ def published_sample(
         [change == 1, change == 2],
         [
             rng.integers(24, size=len(row)) - when.hour,
-            24 * (rng.integers(1, 366, len(row)) - when.dayofyear),
+            24 * (rng.integers(1, 366, len(row)) - when.day_of_year),
         ],
     )
     position = pd.Series(np.arange(len(wall)), wall)[~wall.duplicated()]
