@@ -5,6 +5,7 @@ from typing import Any
 
 _HOMES = {
     "Interpolation": "interpolation",
+    "Kriging": "kriging",
     "WeatherField": "field",
     "clean": "cleaning",
     "glare": "sun",

@@ -24,7 +24,13 @@ _SPIKES = {
     "wind_gust_ms": 40.0,
     "snow_depth_cm": 25.0,
 }
-_APART = {"temperature_c": 16.0, "dew_point_c": 20.0, "surface_temperature_c": 25.0}
+_APART = {
+    "wind_speed_ms": 22.0,
+    "wind_gust_ms": 35.0,
+    "temperature_c": 16.0,
+    "dew_point_c": 20.0,
+    "surface_temperature_c": 25.0,
+}
 _BUDDIES, _FEWEST_BUDDIES, _BUDDY_KM = 8, 3, 100.0
 
 
@@ -86,7 +92,13 @@ def clean(
     for name in [name for name in _PATIENCE | _SPIKES if name in rows]:
         values = numbers(rows, name).copy()
         known = np.flatnonzero(~np.isnan(values))
-        series = _Series(name, station, hours, values, numbers(rows, "temperature_c")).take(known)
+        air = numbers(rows, "temperature_c")
+        if name == "precipitation_mm" and np.isnan(air[known]).any():
+            # A gauge without a thermometer is judged by the warmest station of the hour.
+            air = np.where(
+                np.isnan(air), pd.Series(air).groupby(np.ceil(hours)).transform("max"), air
+            )
+        series = _Series(name, station, hours, values, air).take(known)
         for reason, check in _checks(name, sites):
             if len(known) and (bad := check(series)).any():
                 found = rows[["station", "time"]].iloc[known[bad]]
@@ -189,7 +201,12 @@ def _apart(series: _Series, sites: pd.DataFrame) -> np.ndarray:
 
 def _dumps(series: _Series) -> np.ndarray:
     """More water than air so cold can give in an hour: a plug of snow fell into the gauge."""
-    return series.values > 15 * np.exp(0.1 * np.clip(series.air_c, -7, None))
+    limit = 20 * np.exp(0.08 * np.clip(series.air_c, -7, None))
+    bad = series.values > limit
+    if bad.any():  # When most gauges report as much, it is a storm.
+        hours = pd.Series(series.values).groupby(np.ceil(series.hours))
+        bad &= (hours.transform("size") < 3) | (hours.transform("median") < series.values / 3)
+    return bad
 
 
 def _false_snow(series: _Series) -> np.ndarray:

@@ -138,7 +138,9 @@ class Covariance(Stored):
             value, gradient = (share * sum(each) for each in zip(*parts, strict=True))
             return value + scores @ scores / 2, gradient * width + scores
 
-        start, bounds = np.zeros(len(names)), [(-6, 6)] * len(names)
+        # With under one degree of freedom, the usual scale would be that of the calmest hours.
+        bounds = [(-np.log(self.freedom) if name == "freedom" else -6, 6) for name in names]
+        start = np.zeros(len(names))
         options = {"maxiter": steps, "ftol": 1e-5}
         return at(minimize(loss, start, jac=True, bounds=bounds, options=options).x)
 

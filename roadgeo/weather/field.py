@@ -68,7 +68,7 @@ class WeatherField:
         sd: bool = False,
     ) -> Grids:
         """Arrays of (hours, places). With `sd`, each number also has its `<name>_sd`."""
-        asked, hours, points = self._asked(variables), hour_numbers(times), self._points(places)
+        asked, hours, points = self.select(variables), hour_numbers(times), self._points(places)
         result = {}
         for name in _with_limits(asked, self.variables):
             with_sd = sd and name in asked and not INPUTS[name].categories
@@ -95,7 +95,7 @@ class WeatherField:
         variables: Iterable[str] | None = None,
     ) -> Grids:
         """The same values as `grid`, at row `place_index[i]` of the places and `times[i]`."""
-        asked, wanted = self._asked(variables), hour_numbers(times)
+        asked, wanted = self.select(variables), hour_numbers(times)
         if len(place_index) != len(wanted):
             raise InputError(f"There are {len(place_index)} places for {len(wanted)} times.")
         order = np.argsort(wanted)
@@ -136,7 +136,8 @@ class WeatherField:
         ids = [stations] if isinstance(stations, str) else list(stations)
         return WeatherField(self.model, [source.without(ids) for source in self.sources])
 
-    def _asked(self, variables: Iterable[str] | None) -> list[str]:
+    def select(self, variables: Iterable[str] | None) -> list[str]:
+        """The named variables, which the field must have, or else all of them."""
         asked = [variables] if isinstance(variables, str) else variables
         asked = list(self.variables if asked is None else asked)
         for name in asked:

@@ -14,10 +14,12 @@ from roadgeo.model import Model
 from roadgeo.schema import INPUTS
 from roadgeo.weather.covariance import Covariance, Sample
 from roadgeo.weather.field import WeatherField
-from roadgeo.weather.points import HEIGHT, numbers, to_points
+from roadgeo.weather.methods import Kriged
+from roadgeo.weather.points import HEIGHT, POSITION, numbers, to_points
 from roadgeo.weather.readings import Readings
 from roadgeo.weather.surface import Rule, Surface
 from roadgeo.weather.treatments import TREATMENTS
+from roadgeo.weather.variogram import binned, pair_semivariances
 
 if TYPE_CHECKING:
     from roadgeo.figures import Figure
@@ -136,6 +138,7 @@ class Interpolation(Model):
             error, sd = _left_out(Surface(name, rule, readings, points), rows)
             losses[method] = pd.DataFrame(error**2).mean().to_numpy()
             rules[method] = replace(rule, widening=_widening(name, error, sd))
+        self.variograms_[name] = _variogram(covariances["drift"][0], samples[0])
         self.candidates_[name] = rules
         self.rules_[name] = rules[_best(losses, treatment.method) if asked == "auto" else asked]
 
@@ -212,6 +215,20 @@ def _ensemble(
     return tuple(members)
 
 
+def _variogram(covariance: Covariance, sample: Sample) -> pd.DataFrame:
+    """Station pairs' semivariance, and the model's. Each hour is brought to the usual scale."""
+    stations, values = sample
+    values = values[(~np.isnan(values)).any(axis=1)]
+    if len(values):
+        system = Kriged(covariance, stations, values[None]).system
+        scale = covariance.scale(system.misfit, system.freedom)[:, None]
+        values = (values - covariance.lapse * stations[HEIGHT]) / np.sqrt(scale)
+    distance, seen = pair_semivariances(stations[POSITION].T, values)
+    matrix = covariance.among(stations)
+    expected = (np.add.outer(*[np.diag(matrix)] * 2) / 2 - matrix)[np.triu_indices(len(matrix), 1)]
+    return binned(distance, distance.max(initial=0), semivariance=seen, expected=expected)
+
+
 def _left_out(surface: Surface, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     truth, estimate, sd = surface.solved(rows).left_out()
     return surface.treatment.error(estimate, truth), sd
@@ -225,7 +242,7 @@ def _widening(name: str, error: np.ndarray, sd: np.ndarray) -> float:
     known = np.isfinite(error) & (sd > 0) & (np.nan_to_num(error) != 0).any(axis=1, keepdims=True)
     if known.sum() < 30 or INPUTS[name].categories:
         return 1.0
-    return float(np.clip(np.quantile(np.abs(error[known]) / sd[known], 0.9) / Z90, 0.5, 4))
+    return float(np.clip(np.quantile(np.abs(error[known]) / sd[known], 0.9) / Z90, 0.25, 4))
 
 
 def _best(losses: Mapping[str, np.ndarray], usual: str) -> str:

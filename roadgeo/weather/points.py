@@ -17,6 +17,7 @@ from roadgeo.errors import InputError
 POSITION, HEIGHT, DOUBT, DRIFTS = slice(0, 3), 3, 4, slice(5, None)
 EARTH_KM = 6371.0088
 _SAME_PLACE_KM = 0.02
+_AROUND = 8
 _ALL_AT_ONCE = 128
 _CELL, _NEIGHBOURS = 16, 24
 
@@ -49,14 +50,21 @@ def to_points(
     if known.empty:
         height = np.zeros(len(places))
     elif (unknown := ~np.isfinite(height)).any():
-        ranks = range(1, min(len(known), 6) + 1)
-        distance, nearest = KDTree(positions(known)).query(where[unknown], list(ranks))
-        around = numbers(known, "elevation_m")[nearest] / 1000
-        weights = 1 / (distance + 0.01) ** 2
-        height[unknown] = np.average(around, axis=1, weights=weights)
-        doubt[unknown] = np.average((around - height[unknown, None]) ** 2, axis=1, weights=weights)
+        height[unknown], doubt[unknown] = guess_heights(where[unknown], known)
     extra = [np.nan_to_num((numbers(places, n) - mean) / sd) for n, (mean, sd) in drifts.items()]
     return np.array([*where.T, height, doubt, *extra], dtype=np.float32)
+
+
+def guess_heights(where: np.ndarray, known: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance, in km, of the elevations of the places around some positions."""
+    ranks = list(range(1, min(len(known), _AROUND) + 1))
+    distance, nearest = KDTree(positions(known)).query(where, [*ranks, len(ranks) + 1])
+    # Weights fade out at the next neighbour, so that the surface has no steps.
+    reach = 1 / (distance + 0.01)
+    weights = (reach[:, :-1] - reach[:, -1:]) ** 2 + 1e-30
+    around = numbers(known, "elevation_m")[nearest[:, :-1]] / 1000
+    mean = np.average(around, axis=1, weights=weights)
+    return mean, np.average((around - mean[:, None]) ** 2, axis=1, weights=weights)
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:

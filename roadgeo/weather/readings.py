@@ -14,6 +14,8 @@ from roadgeo.schema.weather import AIR
 from roadgeo.weather.hourly import to_hourly
 from roadgeo.weather.points import numbers
 
+_SNOW_LIES_HOURS = 24
+
 
 @dataclass(frozen=True)
 class Readings(Stored):
@@ -63,7 +65,7 @@ class Readings(Stored):
                 values[column.name] = np.full((len(hours), len(placed)), np.nan, dtype=np.float32)
                 earlier = column.name == "precipitation_mm"
                 values[column.name][row[known] - earlier, station[known]] = series[known]
-        return cls(placed, hours, values)
+        return cls(placed, hours, _implied(values, hours))
 
     def rows(self, name: str, hours: np.ndarray) -> np.ndarray:
         """The row of each hour, or -1 where no station gives the variable."""
@@ -100,6 +102,33 @@ class Readings(Stored):
         values = {name: each if kept.all() else each[:, kept] for name, each in self.values.items()}
         values = {name: each for name, each in values.items() if not np.isnan(each).all()}
         return Readings(self.stations[kept].reset_index(drop=True), self.hours, values)
+
+
+def _implied(values: dict[str, np.ndarray], hours: np.ndarray) -> dict[str, np.ndarray]:
+    """With what stations leave unsaid. Snow is measured a few times a day, and lies in between.
+
+    Airports give a gust only when it is strong. Spreading just those would make all places gusty.
+    """
+    result = dict(values)
+    if (depth := values.get("snow_depth_cm")) is not None:
+        last = np.maximum.accumulate(
+            ~np.isnan(depth) * np.arange(len(hours), dtype=np.int32)[:, None]
+        )
+        active = np.any(
+            [~np.isnan(each) for name, each in values.items() if name != "precipitation_mm"], axis=0
+        )
+        recent = hours[:, None] - hours[last] <= _SNOW_LIES_HOURS
+        result["snow_depth_cm"] = np.where(
+            active & recent, np.take_along_axis(depth, last, 0), np.nan
+        )
+    if "wind_gust_ms" in values and "wind_speed_ms" in values:
+        gust, speed = values["wind_gust_ms"], values["wind_speed_ms"]
+        gusts, speeds = (
+            np.cumsum(~np.isnan(each), axis=0, dtype=np.int32) for each in (gust, speed)
+        )
+        gauged = (gusts[-1] > 0) & (2 * gusts <= speeds)
+        result["wind_gust_ms"] = np.where(np.isnan(gust) & gauged, speed, gust)
+    return result
 
 
 def hour_numbers(times: Iterable[object]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Plain:
     """Whether the estimate stays at or below the hour's highest reading."""
     method: str = "drift"
     """The method that it gets unless another proves better."""
+    channel: ClassVar[str] = ""
+    """What the first channel is, as words after the variable's label."""
 
     def encode(self, read: Read) -> np.ndarray:
         return read(self.name)[None]
@@ -53,6 +56,8 @@ class Precipitation(Plain):
 class Speed(Plain):
     """On a logarithmic scale, so that one exposed summit does not set the wind of the valleys."""
 
+    channel = ", logarithm"
+
     def encode(self, read: Read) -> np.ndarray:
         return np.log1p(super().encode(read))
 
@@ -65,6 +70,8 @@ class Speed(Plain):
 
 class Direction(Plain):
     """The wind's vector, so that 350° and 10° meet at north and a calm has no say."""
+
+    channel = ", east-west wind"
 
     def encode(self, read: Read) -> np.ndarray:
         angle, speed = np.radians(read(self.name)), read("wind_speed_ms")
@@ -86,6 +93,8 @@ class Direction(Plain):
 
 class Category(Plain):
     """An indicator for each category but the first, which stands for "nothing", and their sum."""
+
+    channel = ", any or none"
 
     def encode(self, read: Read) -> np.ndarray:
         codes = read(self.name)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadgeo.errors import SettingsError, suggest
+from roadgeo.errors import SettingsError, StudyError, suggest
 from roadgeo.io.moments import to_utc
 from roadgeo.schema import INPUTS
 from roadgeo.study.blocks import Block, Grids, Part
 from roadgeo.study.settings.weather import Kriging
+from roadgeo.study.stages import kriging_maps
 from roadgeo.study.stages.weather import HOURLY_READINGS, nearest_segments
 from roadgeo.study.stages.weather_forecast import read_forecast
 from roadgeo.weather.field import WeatherField
@@ -23,7 +25,8 @@ from roadgeo.weather.readings import Readings
 from roadgeo.weather.sun import glare, sun_position
 
 if TYPE_CHECKING:
-    from roadgeo.io.source import Source
+    from roadgeo.figures import Figure
+    from roadgeo.io.source import Source, SourceLike
     from roadgeo.io.store import Store
     from roadgeo.study.context import Context
 
@@ -88,6 +91,51 @@ def hourly(store: Store) -> Part:
     return Sky()
 
 
+def export_geotiff(
+    store: Store,
+    variable: str,
+    time: Any,
+    path: Path,
+    *,
+    resolution_m: float | None = None,
+    dem: SourceLike | None = None,
+) -> None:
+    """Write one hour of a variable, with its standard deviation as a second band.
+
+    The raster covers the roads, by default with about 500 cells along its longer side. `dem` gives
+    the cells' elevation, which is otherwise taken from the nearest roads and stations.
+    """
+    hour = to_utc(time, store.timezone).floor("h")
+    image = kriging_maps.picture(
+        store, _required_field(store), variable, hour, side=500, resolution_m=resolution_m, dem=dem
+    )
+    kriging_maps.write_geotiff(image, variable, hour, path)
+
+
+def plot_map(
+    store: Store, variable: str | None = None, time: Any = None, dem: SourceLike | None = None
+) -> Figure:
+    return kriging_maps.draw_map(store, _required_field(store), variable, time, dem)
+
+
+def plot_variogram(store: Store, variable: str | None = None) -> Figure:
+    return model(store).plot("variogram", variable=variable)
+
+
+def plot_scores(store: Store) -> Figure:
+    from roadgeo.weather.plots import scores
+
+    table = store.read("metrics").query("stage == 'kriging'").rename(columns={"model": "method"})
+    return scores(table, {name: rule.method for name, rule in model(store).rules_.items()})
+
+
+PLOTS = {"map": plot_map, "variogram": plot_variogram, "scores": plot_scores}
+REPORT_PLOTS = {
+    "map": "The weather between the stations in one hour, and how uncertain it is.",
+    "scores": "How far each method is off at a station that it was not given.",
+}
+
+
 def drift_values(store: Store, stations: pd.DataFrame, drift: list[str]) -> pd.DataFrame:
     """The stations' drift columns: their own, or else those of the nearest segment."""
     values = pd.DataFrame({name: numbers(stations, name) for name in drift}, stations.index)
@@ -100,6 +148,12 @@ def drift_values(store: Store, stations: pd.DataFrame, drift: list[str]) -> pd.D
                 )
         values = values.fillna(nearest_segments(store, stations.geometry, drift).astype(float))
     return values.assign(station=stations["station"])
+
+
+def _required_field(store: Store) -> WeatherField:
+    if (field := weather_field(store)) is None:
+        raise StudyError(f"{store.path.name} has no weather. Add a [weather] section and run it.")
+    return field
 
 
 def _stored_readings(store: Store) -> Readings:

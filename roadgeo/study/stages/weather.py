@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import shapely
 
 from roadgeo.errors import InputError
+from roadgeo.io.raster import Raster
 from roadgeo.io.reader import read_table
 from roadgeo.io.weather_formats import read_weather
+from roadgeo.network.projection import metric_crs
+from roadgeo.schema import INPUTS
 from roadgeo.schema import weather as schema
 from roadgeo.weather.cleaning import clean
 from roadgeo.weather.hourly import HOUR, hourly_totals, usual_step
@@ -202,17 +204,24 @@ def _traced(faults: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _placed(context: Context, stations: pd.DataFrame) -> gpd.GeoDataFrame:
-    """The stations as points in the study's CRS, with the elevations that the roads can supply."""
-    store = context.store
-    points = gpd.GeoSeries.from_xy(stations["lon"], stations["lat"], crs=4326).where(
-        stations["lon"].notna()
+    """The stations as points in the study's CRS.
+
+    One that lacks an elevation gets the DEM's, or else that of a road beside it.
+    """
+    store, roads = context.store, context.settings.roads
+    where = stations[["lon", "lat"]].dropna()
+    points = gpd.GeoSeries.from_xy(where["lon"], where["lat"], crs=4326)
+    height = stations["elevation_m"].astype(float)
+    if roads is None:
+        points = points.to_crs(metric_crs(points))
+    else:
+        points = points.to_crs(store.read("segments", [], segment_ids=[-1]).crs)
+        if roads.dem is not None and height.isna().any():
+            dem = Raster(roads.dem, INPUTS["elevation_m"])
+            height = height.fillna(pd.Series(dem.at(where.to_numpy(), 4326), where.index))
+        if len(unknown := points[height.isna()[points.index]]):
+            beside = nearest_segments(store, unknown, ["elevation_m"], _ROADSIDE_M)
+            height = height.fillna(beside["elevation_m"].astype(float))
+    return gpd.GeoDataFrame(
+        stations.assign(elevation_m=height), geometry=points.reindex(stations.index)
     )
-    if "segments" not in store.layers():
-        return gpd.GeoDataFrame(stations, geometry=points.to_crs(points.estimate_utm_crs()))
-    points = points.to_crs(store.read("segments", [], segment_ids=[-1]).crs)
-    height = stations["elevation_m"]
-    if (unknown := height.isna() & points.notna()).any():
-        height = height.fillna(
-            nearest_segments(store, points[unknown], ["elevation_m"], _ROADSIDE_M)["elevation_m"]
-        )
-    return gpd.GeoDataFrame(stations.assign(elevation_m=height.astype(np.float64)), geometry=points)

@@ -1,0 +1,100 @@
+"""Weather at stations that the model has never seen, beside PyKrige and inverse distance.
+
+    python -m benchmarks.accuracy.weather [DATA]
+
+Each Boise station in turn is taken out of the data altogether. The default model is fitted to the
+others before 15 January 2017, and predicts the station at every 13th hour from then to the end of
+February. The peers get the same readings of the same hour.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pykrige import OrdinaryKriging, UniversalKriging
+
+from benchmarks.harness import DATA
+from roadgeo.weather import Interpolation
+from roadgeo.weather.interpolation import Z90
+from roadgeo.weather.readings import Readings, hour_numbers
+
+FILES = {"temperature_c": "air_temp", "precipitation_mm": "precip", "wind_speed_ms": "wind_speed"}
+TIMES = pd.date_range("2017-01-15", "2017-02-28 23:00", freq="13h", tz="UTC")
+
+
+def boise(data: Path, variable: str) -> Readings:
+    folder = data / "stations-boise"
+    names = {
+        "primary_id": "station",
+        "longitude": "lon",
+        "latitude": "lat",
+        "elevation": "elevation_m",
+    }
+    stations = pd.read_csv(folder / "metadata.csv").rename(columns=names)
+    wide = pd.read_csv(folder / f"{FILES[variable]}.csv.gz", parse_dates=["date_time"])
+    rows = wide.rename(columns={"date_time": "time"}).melt(
+        "time", var_name="station", value_name=variable
+    )
+    return Readings.of(rows.dropna(), stations)
+
+
+def ours(readings: Readings, variable: str, times: pd.DatetimeIndex = TIMES) -> pd.DataFrame:
+    """Truth, estimate and standard deviation at each station and hour."""
+    truth, found = _truth(readings, variable, times), []
+    for at, station in enumerate(readings.stations["station"]):
+        if not np.isnan(truth[:, at]).all():
+            others = readings.without([station])
+            field = Interpolation().fit(others.between(None, times[0])).field(others)
+            grid = field.grid(readings.stations.iloc[[at]], times, sd=True)
+            columns = {"roadgeo": grid[variable][:, 0], "sd": grid[f"{variable}_sd"][:, 0]}
+            found.append(
+                pd.DataFrame({"station": station, "time": times, "truth": truth[:, at], **columns})
+            )
+    return pd.concat(found).dropna(subset="truth").set_index(["station", "time"])
+
+
+def peers(readings: Readings, variable: str, times: pd.DatetimeIndex = TIMES) -> pd.DataFrame:
+    """The peers' estimates. PyKrige fits a variogram to each hour; its best model is reported."""
+    stations, found = readings.stations, {}
+    x, y, z = (stations[name].to_numpy() for name in ("utm_x", "utm_y", "elevation_m"))
+    for time, values in zip(times, _truth(readings, variable, times), strict=True):
+        for at in (heard := np.flatnonzero(~np.isnan(values))):
+            rest = heard[heard != at]
+            weights = 1 / ((x[rest] - x[at]) ** 2 + (y[rest] - y[at]) ** 2)
+            row = {"inverse distance": np.average(values[rest], weights=weights)}
+            for model in ("linear", "spherical", "exponential"):
+                plain = drift = values[rest][0]
+                if np.ptp(values[rest]):
+                    known, here = (
+                        (x[rest], y[rest], values[rest], model),
+                        ("points", x[[at]], y[[at]]),
+                    )
+                    plain = OrdinaryKriging(*known).execute(*here)[0][0]
+                    kriging = UniversalKriging(
+                        *known, drift_terms=["specified"], specified_drift=[z[rest]]
+                    )
+                    drift = kriging.execute(*here, specified_drift_arrays=[z[[at]]])[0][0]
+                row |= {f"PyKrige ordinary, {model}": plain, f"PyKrige drift, {model}": drift}
+            found[stations["station"][at], time] = row
+    return pd.DataFrame.from_dict(found, orient="index").rename_axis(["station", "time"])
+
+
+def _truth(readings: Readings, variable: str, times: pd.DatetimeIndex) -> np.ndarray:
+    return readings.values[variable][readings.rows(variable, hour_numbers(times))].astype(float)
+
+
+def main(data: Path) -> None:
+    for variable in FILES:
+        readings = boise(data, variable)
+        table = ours(readings, variable).join(peers(readings, variable))
+        errors = table.drop(columns=["truth", "sd"]).sub(table["truth"], axis=0)
+        covered = (errors["roadgeo"].abs() <= Z90 * table["sd"]).mean()
+        print(
+            f"\n{variable}: {len(table):,} readings, {covered:.1%} inside the 90% interval. RMSE:"
+        )
+        print((errors**2).mean().pow(0.5).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if len(sys.argv) > 1 else DATA)

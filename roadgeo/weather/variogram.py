@@ -1,0 +1,27 @@
+"""The empirical variogram."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+
+_BINS = 15
+
+
+def pair_semivariances(where: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's distance, and half its mean squared difference over the hours that it shares.
+
+    `values` is (hours, points), and pairs come in the order of `numpy.triu_indices`.
+    """
+    present, known = ~np.isnan(values) * 1.0, np.nan_to_num(values)
+    squares, shared = (known**2).T @ present, present.T @ present
+    sums = np.maximum(squares + squares.T - 2 * known.T @ known, 0)
+    halves = sums / np.where(shared > 0, 2 * shared, np.nan)
+    return pdist(where), halves[np.triu_indices(len(where), 1)]
+
+
+def binned(distance: np.ndarray, cutoff: float, **columns: np.ndarray) -> pd.DataFrame:
+    """The mean `distance` and columns, and the number of `pairs`, in equal steps of distance."""
+    pairs = pd.DataFrame({"distance": distance, **columns}).dropna()
+    pairs = pairs[pairs["distance"] <= cutoff]
+    bins = pairs.groupby(np.ceil(pairs["distance"].to_numpy() * _BINS / (cutoff or 1)))
+    return bins.mean().assign(pairs=bins.size()).reset_index(drop=True)
