@@ -81,7 +81,7 @@ def hour_table(data: Path) -> pd.DataFrame:
     local = pd.date_range("2021-01-01", "2025-01-01", freq="h", tz=ZONE, inclusive="left")
     table = table.shift(-1)[["rain"]].join(table.drop(columns="rain")).reindex(local)
     sun = pvlib.solarposition.get_solarposition(local, -30.05, -51.2)[["azimuth", "elevation"]]
-    clock = {"hour": local.hour, "weekday": local.dayofweek, "month": local.month}
+    clock = {"hour": local.hour, "weekday": local.day_of_week, "month": local.month}
     return table.join(sun.add_prefix("sun_")).assign(**clock)
 
 

@@ -98,7 +98,7 @@ def _weather(
     def noise() -> np.ndarray:
         return lfilter([0.44], [1, -0.9], rng.normal(size=(len(hours), STATIONS)), 0) @ mixing.T
 
-    season = np.cos(2 * np.pi * (hours.dayofyear.to_numpy() - 15) / 365.25)[:, None]
+    season = np.cos(2 * np.pi * (hours.day_of_year.to_numpy() - 15) / 365.25)[:, None]
     day = np.cos(2 * np.pi * (hours.hour.to_numpy() - 22) / 24)[:, None]
     rain = np.clip(storm[:, None] + 0.5 * noise() - 1.4, 0, None) * 2
     values = [

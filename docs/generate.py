@@ -85,7 +85,7 @@ def _settings() -> Iterator[str]:
 
 def _layers() -> Iterator[str]:
     yield from ("# Layers and columns", "", _NOTICE, "")
-    yield "Times are UTC, and geometry is in a metric CRS. A study has the layers of the stages that"
+    yield "Times are UTC, and geometry is in metres. A study has the layers of the stages that"
     yield "ran, and the columns that its inputs allow. `*` in a name stands for a name of yours."
     for layer in schema.LAYERS.values():
         yield from ("", f"## `{layer.name}`", "", f"{layer.title}: one row per {layer.row}.", "")

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,19 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     run_demo(folder, quiet=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def finished_village(tmp_path_factory):
+    import roadgeo
+    from tests.village import write_village
+
+    settings = write_village(tmp_path_factory.mktemp("village"))
+    roadgeo.run(settings, quiet=True)
+    return settings.parent
+
+
+@pytest.fixture
+def village(finished_village, tmp_path):
+    """A folder of one's own with the village's inputs, study.toml and finished study.gpkg."""
+    return shutil.copytree(finished_village, tmp_path / "village")

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from roadgeo.io.store import Store
+from roadgeo.study.study import Study
 
 
-def describe(store: Store) -> Iterator[str]:
+def describe(study: Study) -> Iterator[str]:
     """Lines that list the layers, the models and their scores."""
+    store = study.store
     title = store.document("title") or store.path.name
     yield f"{title} (study format {store.document('format_version')}, clock {store.timezone})"
     yield "\nLayers"
     owners = store.owners("layer")
-    views = {name for (name,) in store.query("SELECT name FROM sqlite_master WHERE type = 'view'")}
-    for layer in sorted(set(store.layers()) - views):
+    for layer in study.layers:
         yield f"  {layer:<26}{store.count(layer):>13,} rows  {owners.get(layer, '')}"
     yield f"\nModels: {', '.join(store.owners('model')) or 'none'}"
     scores = store.query("SELECT stage, variable, metric, model, value FROM metrics ORDER BY fid")

@@ -87,7 +87,7 @@ def predict(
 def info(study: StudyFile) -> None:
     """List a study's layers, models and scores."""
     from roadgeo.cli.info import describe
-    from roadgeo.io.store import Store
+    from roadgeo.study.study import Study
 
-    for line in describe(Store(study)):
+    for line in describe(Study(study)):
         echo(line)

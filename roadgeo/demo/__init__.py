@@ -17,5 +17,7 @@ def run_demo(folder: str | os.PathLike[str] = "roadgeo-demo", *, quiet: bool = F
     with reporter.step("Simulating a mountain town"):
         settings = write_inputs(Path(folder))
     study = run(settings, quiet=quiet)
-    reporter.say(f"Open {study.path} in QGIS.")
+    with reporter.step("Writing the report"):
+        report = study.report()
+    reporter.say(f"Open {report} in a browser, and {study.path} in QGIS.")
     return study

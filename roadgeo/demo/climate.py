@@ -41,7 +41,7 @@ class Climate:
             return np.asarray(lfilter([np.sqrt(1 - keep**2)], [1, -keep], noise, axis=0))
 
         solar = (HOURS.hour.to_numpy() - 7.4) % 24
-        winter = np.cos(2 * np.pi * (HOURS.dayofyear.to_numpy() - 15) / 365.25)
+        winter = np.cos(2 * np.pi * (HOURS.day_of_year.to_numpy() - 15) / 365.25)
         storms = lfilter([0.35], [1, -0.65], drift(16))
         self._storm = storms / storms.std() + 0.25 * winter
         clear = 1 / (1 + np.exp(3 * (self._storm - 0.5)))
@@ -51,7 +51,7 @@ class Climate:
         self._dryness_c = 0.4 + clear * (5 + 2.5 * day - 2.4 * winter) * np.exp(0.35 * drift(30))
         self._wind_ms = np.exp(0.9 + 0.3 * self._storm + 0.3 * drift(8))
         self._wind_deg = 260 + 45 * drift(20)
-        tilt = np.radians(-23.4 * np.cos(2 * np.pi * (HOURS.dayofyear.to_numpy() + 10) / 365.25))
+        tilt = np.radians(-23.4 * np.cos(2 * np.pi * (HOURS.day_of_year.to_numpy() + 10) / 365.25))
         height = 0.649 * np.sin(tilt) + 0.761 * np.cos(tilt) * np.cos(np.pi * (solar - 12) / 12)
         self._sunshine = 1020 * np.clip(height, 0, 1) * (0.25 + 0.75 * clear)
         self._numbers = rng.normal(0, 1 / 6000, (2, _WAVES))

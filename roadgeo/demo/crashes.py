@@ -35,7 +35,7 @@ def road_rates(roads: gpd.GeoDataFrame) -> np.ndarray:
 def hour_rates() -> np.ndarray:
     """Each hour's share of crashes in dry weather."""
     local = HOURS.tz_convert(TIMEZONE)
-    hour, weekday = local.hour.to_numpy(), local.dayofweek.to_numpy() < 5
+    hour, weekday = local.hour.to_numpy(), local.day_of_week.to_numpy() < 5
     rates = np.select(
         [(hour < 6) | (hour == 23), ~weekday, (hour >= 16) & (hour < 19), (hour >= 7) & (hour < 9)],
         [NIGHT, 0.8, EVENING_PEAK, 1.6],

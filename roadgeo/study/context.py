@@ -97,8 +97,11 @@ class Context:
             {"measure": measure, "value": float(value), "higher": higher, "beats": beats}
             | {"baseline": baseline, "baseline_value": float(baseline_value)}
         )
-        outcome = "beats" if beats else "does not beat"
-        self.reporter.say(f"  {measure}: {value:.3g}, {outcome} {baseline} ({baseline_value:.3g}).")
+        outcome = "beats" if beats else "ties with" if value == baseline_value else "does not beat"
+        digits = next((n for n in (3, 4, 5) if f"{value:.{n}g}" != f"{baseline_value:.{n}g}"), 3)
+        self.reporter.say(
+            f"  {measure}: {value:.{digits}g}, {outcome} {baseline} ({baseline_value:.{digits}g})."
+        )
 
     def split(self, section: Scored, times: Any) -> tuple[pd.Timestamp, bool]:
         """Where the test period starts, and whether the stored model is refitted on everything."""

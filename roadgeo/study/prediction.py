@@ -95,6 +95,7 @@ def outside_study(
     """Write rows to a folder, or sum them `by` segment or day and return the totals."""
     if by is not None and by not in totals.KEYS:
         raise SettingsError(f"Totals are not made by {by!r}. {suggest(by, totals.KEYS)}")
+    stage.check_hours(1 if hours.count is None else hours.count)
     folder = None if output is None else BlockFolder(output)
     with workers.connected(cluster) as client, reporter.step("Hourly results"):
         job = _Job(Predictor(store, hours.forecast), folder, by, store.timezone)

@@ -40,7 +40,9 @@ class Study:
 
     @property
     def layers(self) -> list[str]:
-        return self.store.layers()
+        """The study's tables and the user's own, without the views and styles that serve QGIS."""
+        views = self.store.query("SELECT name FROM sqlite_master WHERE type = 'view'")
+        return sorted(set(self.store.layers()) - {"layer_styles", *(name for (name,) in views)})
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -176,7 +178,10 @@ class Study:
 
     def export_geotiff(self, variable: str, time: Any, path: PathLike, **options: Any) -> Path:
         """Write one hour of a weather variable as a raster."""
-        STAGES["kriging"].module.export_geotiff(self.store, variable, time, Path(path), **options)
+        from roadgeo.handoff.outputs import replacing
+
+        with replacing(self.store, Path(path), (".tif", ".tiff")) as draft:
+            STAGES["kriging"].module.export_geotiff(self.store, variable, time, draft, **options)
         return Path(path)
 
     def __repr__(self) -> str:

@@ -19,6 +19,10 @@ from roadgeo.study.settings.predict import Predict
 from roadgeo.study.workers import map_locally
 
 
+def read(context: Context) -> None:
+    check_hours((context.settings.predict or Predict()).hours)
+
+
 def run(context: Context, inputs: None) -> None:
     section = context.settings.predict or Predict()
     predictor = Predictor(context.store)
@@ -26,6 +30,15 @@ def run(context: Context, inputs: None) -> None:
     fill(context.store, predictor, times, context.reporter)
     for sentence in describe(predictor, times):
         context.note(sentence)
+
+
+def check_hours(count: int) -> None:
+    if count < 1:
+        raise SettingsError(f"hours must be at least 1, not {count}.")
+    if count > PREDICTED_HOURS:
+        raise LimitError(
+            f"{count:,} hours are past the limit of {PREDICTED_HOURS:,}. Predict shorter periods."
+        )
 
 
 def check_size(store: Store, hours: int) -> None:
@@ -48,12 +61,7 @@ def hours_of(store: Store, predictor: Predictor, start: Any, count: int | None) 
         if count is None and first <= ahead[-1]:
             count = (ahead[-1] - first) // pd.Timedelta(hours=1) + 1
     count = Predict().hours if count is None else count
-    if count < 1:
-        raise SettingsError(f"hours must be at least 1, not {count}.")
-    if count > PREDICTED_HOURS:
-        raise LimitError(
-            f"{count:,} hours are past the limit of {PREDICTED_HOURS:,}. Predict shorter periods."
-        )
+    check_hours(count)
     if first is not None:
         return pd.date_range(first, periods=count, freq="h", unit="us")
     if field is not None and len(field.hours):

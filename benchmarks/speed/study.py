@@ -1,0 +1,54 @@
+"""The whole Porto Alegre study from the command line, beside a plain script that does the same."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import osmium
+
+from benchmarks.harness import Comparison, python, roadgeo
+from roadgeo.io.store import Store
+
+_ROOT = Path(__file__).parents[2]
+
+
+def run(data: Path) -> Iterator[Comparison]:
+    city = data / "porto-alegre"
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        python(_ROOT / "data_recipes" / "porto_alegre.py", city, "-o", folder)
+        with osmium.SimpleWriter(folder / "roads.osm") as xml:  # OSMnx reads no PBF.
+            osmium.apply(city / "poa.osm.pbf", xml)
+        roadgeo("run", folder / "study.toml")  # Compiles the kernels, once for an installation.
+        (folder / "study.gpkg").unlink()
+        ours = roadgeo("run", folder / "study.toml")
+        script = _ROOT / "benchmarks" / "plain_study.py"
+        theirs = python(script, city, folder / "roads.osm", folder / "plain.gpkg")
+        scores = (
+            Store(folder / "study.gpkg").read("metrics").set_index(["model", "metric"])["value"]
+        )
+        bits, their_bits = (
+            scores.sort_index()["roadgeo", "bits_per_crash"].max(),
+            float(theirs.output),
+        )
+        yield Comparison(
+            "Porto Alegre, `roadgeo run`",
+            "OSMnx, igraph and XGBoost",
+            ours.seconds,
+            theirs.seconds,
+            5,
+            f"{bits:.2f} bits per crash against {their_bits:.2f}",
+            bits >= their_bits,
+            ours.peak_gb,
+        )
+        again = roadgeo("run", folder / "study.toml")
+        yield Comparison(
+            "The same, with nothing changed",
+            "the first run",
+            again.seconds,
+            ours.seconds,
+            None,
+            "no stage ran",
+            "up to date" in again.output,
+            again.peak_gb,
+        )

@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import pytest
+
+from roadgeo.cli import main
+
+
+def roadgeo(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main([str(argument) for argument in arguments])
+    return ended.value.code
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "roadgeo", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    for command in ("demo", "init", "run", "segments", "predict", "route", "report", "info"):
+        assert f"\n  {command} " in done.stdout
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "pydantic", "pyarrow"}
+
+
+def test_a_mistake_exits_with_one_message(tmp_path):
+    command = [sys.executable, "-m", "roadgeo", "info", tmp_path / "none.gpkg"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: There is no study at")
+    assert done.stderr.count("\n") == 1
+
+
+def test_info_lists_layers_models_and_scores(village, capsys):
+    assert roadgeo("info", village / "study.gpkg") == 0
+    said = capsys.readouterr().out
+    for part in ("study format 1", "segment_hours", "500 rows", "Models:", "history"):
+        assert part in said
+
+
+def test_run_prints_the_crash_totals(village, capsys):
+    assert roadgeo("run", village / "study.toml", "--force") == 0
+    assert "500" in capsys.readouterr().out
+
+
+def test_totals_are_printed_as_csv(village, capsys):
+    arguments = ["--start", "2024-01-15", "--hours", 48, "--totals", "day"]
+    assert roadgeo("predict", village / "study.gpkg", *arguments) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split(",")[0] for line in lines] == ["date", "2024-01-15", "2024-01-16"]
