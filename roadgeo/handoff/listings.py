@@ -18,7 +18,7 @@ _SITE = "rank name observed predicted expected excess p_excess later_crashes"
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table as text. `places` gives each row's theme and feature, for the map to go to."""
+    """A table as text. `places` gives each row's theme and row number, for the map."""
 
     title: str
     about: str

@@ -132,11 +132,10 @@ def _draw(axes: Any, shapes: Any, pen: dict[str, Any]) -> None:
 
 
 def _name_stations(axes: Any, stations: Any) -> None:
-    placed = stations[stations.geometry.notna() & ~stations.geometry.is_empty]
     halo = [withStroke(linewidth=2, foreground="white")]
     style = {"size": 7, "zorder": 9, "textcoords": "offset points", "path_effects": halo}
-    if len(placed) <= _MOST_LABELS:
-        for name, point in zip(placed["station"], placed.geometry, strict=True):
+    if len(stations) <= _MOST_LABELS:
+        for name, point in zip(stations["station"], stations.geometry, strict=True):
             axes.annotate(literal(printable(name)), (point.x, point.y), (6, 4), **style)
 
 

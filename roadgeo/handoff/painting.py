@@ -21,7 +21,11 @@ _HOUR = pd.Timedelta(hours=1)
 
 
 class Ground:
-    """The layers that hold geometry, each read once, all in one projected CRS."""
+    """The layers that hold geometry, each read once, all in one projected CRS.
+
+    Features keep their row numbers as index, and are sorted so that neighbours follow each other,
+    which makes a map of them compress well.
+    """
 
     def __init__(self, store: Store, contents: Contents) -> None:
         self.store = store
@@ -36,7 +40,7 @@ class Ground:
             rows = self.store.read(layer, ["segment_id", "station", "name", "length_m"])
             if self.crs is None:
                 self.crs = rows.estimate_utm_crs() if rows.crs.is_geographic else rows.crs
-            self._read[layer] = rows.to_crs(self.crs)
+            self._read[layer] = _by_place(rows.to_crs(self.crs))
         return self._read[layer]
 
     def bounds(self, layer: str) -> np.ndarray:
@@ -44,6 +48,13 @@ class Ground:
         box = np.nan_to_num(self.features(self.base or layer).total_bounds)
         pad = 0.03 * max(box[2:] - box[:2]) or 5000
         return np.asarray(box + pad * np.array([-1, -1, 1, 1]))
+
+
+def _by_place(rows: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    placed = rows[~shapely.is_missing(rows.geometry.array) & ~rows.is_empty]
+    return (
+        placed.iloc[np.argsort(placed.hilbert_distance(), kind="stable")] if len(placed) else placed
+    )
 
 
 @dataclass(frozen=True)
@@ -67,9 +78,10 @@ def paint(
     each: Map, rows: pd.DataFrame, features: pd.DataFrame, hours: pd.DatetimeIndex
 ) -> Painting:
     """Where several rows share a feature and an hour, as two directions do, the worst is shown."""
-    places = np.arange(len(rows))
     if each.key:
         places = pd.Index(features[each.key]).get_indexer(rows[each.key])
+    else:
+        places = features.index.get_indexer(rows.index)
     if each.theme.per_km_year:
         rows = rows.assign(length_m=features["length_m"].to_numpy()[places])
     classes = each.legend.classify(values_of(each.theme, rows))
@@ -78,7 +90,7 @@ def paint(
         cells += ((rows["time"] - hours[0]) // _HOUR).to_numpy(int) * len(features)
     weights = np.where(places < 0, 0, each.legend.weights(classes))
     picks = np.full(max(len(hours), 1) * len(features), -1)
-    for weight in np.unique(weights[weights > 0]):
+    for weight in sorted({look.weight for look in each.legend.looks} - {0}):
         (chosen,) = np.nonzero(weights == weight)
         picks[cells[chosen]] = chosen
     return Painting(rows, picks, np.append(classes, -1).astype(np.int8)[picks])

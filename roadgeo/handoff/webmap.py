@@ -35,7 +35,7 @@ def map_data(store: Store, contents: Contents, maps: list[Map], time: Any = None
     asked = None if time is None else hour_of(maps[0], time, zone)
     alike: dict[tuple[str, tuple[pd.Timestamp, ...]], list[Map]] = {}
     for each in maps:
-        limit = np.clip(MOST_CELLS // len(ground.features(each.carrier.name)), 1, MOST_HOURS)
+        limit = np.clip(MOST_CELLS // _count(ground, each), 1, MOST_HOURS)
         hours = tuple(each.hours(int(limit), asked)) if each.hourly else ()
         alike.setdefault((each.table.name, hours), []).append(each)
     packed = {}
@@ -53,6 +53,10 @@ def map_data(store: Store, contents: Contents, maps: list[Map], time: Any = None
         "sizes": POINT_SIZES,
         "credit": "; ".join(contents.credits()),
     }
+
+
+def _count(ground: Ground, each: Map) -> int:
+    return max(len(ground.features(each.carrier.name)), 1)
 
 
 def _described(
@@ -83,7 +87,7 @@ def _cells(
     """The classes and values of maps of one table, which is read once, a few hours at a time."""
     features = ground.features(maps[0].carrier.name)
     detailed = max(len(hours), 1) * len(features) <= MOST_DETAILED_CELLS
-    step = max(MOST_DETAILED_CELLS // len(features), 1)
+    step = max(MOST_DETAILED_CELLS // _count(ground, maps[0]), 1)
     classes: list[list[np.ndarray]] = [[] for _ in maps]
     facts: list[list[dict[str, str]]] = [[] for _ in maps]
     for start in range(0, max(len(hours), 1), step):
@@ -131,7 +135,7 @@ def _geometry(features: Any) -> dict[str, Any]:
     vertices, counts, owners = outlines(shapes)
     heading = next((name for name in ("name", "station") if name in features), None)
     return {
-        "count": len(features),
+        "rows": _pack(features.index.to_numpy(), "<i4"),
         "steps": _pack(np.diff(np.round(np.nan_to_num(vertices)), axis=0, prepend=0), "<i4"),
         "lengths": _pack(counts, "<i4"),
         "owners": _pack(np.diff(owners, prepend=0), "<i4"),
@@ -140,4 +144,6 @@ def _geometry(features: Any) -> dict[str, Any]:
 
 
 def _pack(values: np.ndarray, dtype: str) -> str:
-    return base64.b64encode(zlib.compress(values.astype(dtype).tobytes(), 5)).decode()
+    """Deflated, with the first bytes of all values first: the high ones are mostly alike."""
+    planes = values.astype(dtype).reshape(-1, 1).view("u1").T
+    return base64.b64encode(zlib.compress(planes.tobytes(), 5)).decode()

@@ -72,15 +72,25 @@ def test_spells_and_short_steps_keep_to_their_frames(moved, hour, incidents, sco
     assert (layers["incidents"]["drawn"], layers["incident_scores"]["drawn"]) == (incidents, scores)
 
 
-def test_an_hour_is_read_through_indexes(moved):
-    queries = set(re.findall(r'ResetStatement\((SELECT .*"map_risk".*)\)', probe(moved)["log"]))
-    frames = [query for query in queries if "2024-03-10T11:00:00" in query]
-    assert frames
-    for query in frames:
+def plans(path, view):
+    """For each query by which QGIS draws a view, its loops from the outermost in."""
+    pattern = rf'ResetStatement\((SELECT .*"{view}" m WHERE .*)\)'
+    for query in set(re.findall(pattern, probe(path)["log"])):
         query = re.sub(r"ST_\w+\(", "max(1, ", query)  # Only GDAL has the spatial functions.
-        plan = [row[-1] for row in Store(moved).query(f"EXPLAIN QUERY PLAN {query}")]
-        assert any("segment_hours_by_time (time=?)" in step for step in plan), plan
-        assert not [step for step in plan if re.match(r"SCAN (TABLE \w+ AS )?[tg]\b", step)], plan
+        yield " ".join(row[-1] for row in Store(path).query(f"EXPLAIN QUERY PLAN {query}"))
+
+
+def test_an_hour_is_read_through_indexes(moved):
+    assert set(plans(moved, "map_risk")) == {
+        "SEARCH f USING PRIMARY KEY (layer=?) "
+        "SEARCH t USING INDEX segment_hours_by_time (time=?) "
+        "SEARCH g USING INDEX segments_by_segment_id (segment_id=?)"
+    }
+
+
+def test_opening_a_view_needs_no_scan_for_its_size(store):
+    sizes = "SELECT seq, feature_count FROM sqlite_sequence JOIN gpkg_ogr_contents"
+    assert store.query(f"{sizes} ON name = table_name WHERE name = 'map_risk'") == [(180, 180)]
 
 
 def test_legends_aliases_and_metadata_are_in_plain_words(moved):

@@ -21,7 +21,10 @@ async function unpack(text, Type) {
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Type(await new Response(stream).arrayBuffer());
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const size = Type.BYTES_PER_ELEMENT, count = planes.length / size;
+  if (size === 1) return new Type(planes.buffer);
+  return new Type(planes.map((_, i) => planes[(i % size) * count + Math.floor(i / size)]).buffer);
 }
 
 async function unpackTexts({ codes, texts }) {
@@ -31,8 +34,8 @@ async function unpackTexts({ codes, texts }) {
 }
 
 async function unpackLayer(packed) {
-  const [xy, lengths, owners] = await Promise.all(
-    [packed.steps, packed.lengths, packed.owners].map((text) => unpack(text, Int32Array)));
+  const [xy, lengths, owners, rows] = await Promise.all(
+    [packed.steps, packed.lengths, packed.owners, packed.rows].map((text) => unpack(text, Int32Array)));
   for (let i = 2; i < xy.length; i++) xy[i] += xy[i - 2];
   const starts = new Int32Array(lengths.length + 1);
   const boxes = new Float64Array(4 * lengths.length);
@@ -47,7 +50,7 @@ async function unpackLayer(packed) {
     boxes.set([west, south, east, north], 4 * part);
   });
   const name = packed.names ? await unpackTexts(packed.names) : () => "";
-  return { count: packed.count, xy, starts, owners, boxes, name };
+  return { count: rows.length, rows, xy, starts, owners, boxes, name };
 }
 
 const layerOf = (name) => (data.layers[name].unpacked ??= unpackLayer(data.layers[name]));
@@ -227,9 +230,10 @@ function point(left, top) {
   tip.style.top = `${top + (top > sheet.clientHeight / 2 ? -14 - tip.offsetHeight : 14)}px`;
 }
 
-async function goTo(name, feature) {
+async function goTo(name, row) {
   await show(data.maps.findIndex((map) => map.name === name));
-  const { boxes, owners } = shown.layer;
+  const { boxes, owners, rows } = shown.layer;
+  const feature = rows.indexOf(row);
   const parts = [...owners.keys()].filter((part) => owners[part] === feature);
   const sides = [0, 1, 2, 3].map((side) => parts.map((part) => boxes[4 * part + side]));
   if (parts.length) fit(sides.map((at, side) => (side < 2 ? Math.min(...at) - 500 : Math.max(...at) + 500)));
@@ -287,9 +291,9 @@ function listen() {
     const factor = Number(button.dataset.zoom);
     button.onclick = () => (factor ? zoom(factor) : (fit(data.bounds), redraw()));
   }
-  for (const button of document.querySelectorAll("[data-feature]")) {
+  for (const button of document.querySelectorAll("[data-row]")) {
     button.hidden = !data.maps.some((map) => map.name === button.dataset.map);
-    button.onclick = () => goTo(button.dataset.map, Number(button.dataset.feature));
+    button.onclick = () => goTo(button.dataset.map, Number(button.dataset.row));
   }
   new ResizeObserver(() => {
     if (!(view.scale > 0)) fit(data.bounds); // A notebook may build its output out of sight.

@@ -44,6 +44,7 @@ def drop_views(contents: Contents) -> None:
     query = "SELECT name FROM sqlite_master WHERE type = 'view' AND instr(sql, ?)"
     for (name,) in contents.db.execute(query, (_MARK,)).fetchall():
         drop_layer(contents.db, name)
+        contents.db.execute("DELETE FROM main.sqlite_sequence WHERE name = ?", (name,))
     contents.db.execute("DROP TABLE IF EXISTS main.roadgeo_frames")
 
 
@@ -107,7 +108,9 @@ def _columns(each: Map) -> dict[str, str]:
         columns |= {"local_time": "f.local_time", FRAME: f"f.{FRAME}"}
     if each.theme.clock[1:]:
         columns[UNTIL] = f"e.{UNTIL}"
-    if each.key:  # GDAL finds the carrier's spatial index by this column.
+    if each.key and not each.theme.clock:
+        # GDAL finds the carrier's spatial index by this column. In an animated view SQLite would
+        # then try every shape in sight for every row of the hour.
         columns["shape_fid"] = "g.fid"
     return columns
 
@@ -144,3 +147,5 @@ def _register(contents: Contents, name: str, carrier: Table, rows: int) -> None:
         (name, carrier.name),
     )
     db.execute("INSERT OR REPLACE INTO main.gpkg_ogr_contents VALUES (?, ?)", (name, rows))
+    # GDAL looks here for the highest id, and else reads the whole view to find it.
+    db.execute("INSERT INTO main.sqlite_sequence VALUES (?, ?)", (name, rows))
