@@ -4,7 +4,6 @@ libosmium filters the file and writes what is left as OPL, one object a line, wh
 apart: no way or node ever becomes a Python object.
 """
 
-import re
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ import shapely
 
 from roadgeo.errors import InputError
 from roadgeo.io.files import reading
+from roadgeo.io.osm_tags import not_driven
 
 _FORMATS = {
     ".pbf": "pbf",
@@ -38,6 +38,8 @@ class Extract:
 
     ways: gpd.GeoDataFrame
     signals: gpd.GeoSeries
+    left_out: pd.Series
+    """For each way that is no part of the network, why not."""
     clipped: int = 0
     """Ways of which the file lacks some nodes."""
 
@@ -46,8 +48,8 @@ def osm_format(path: Path) -> str | None:
     return next((kind for end, kind in _FORMATS.items() if path.name.lower().endswith(end)), None)
 
 
-def read_osm(path: Path, tags: Iterable[str]) -> Extract:
-    """Every way with a `highway` tag, with `osmid` and a column for each of `tags`."""
+def read_osm(path: Path, tags: Iterable[str], network: str) -> Extract:
+    """The ways of a `network`, with `osmid` and a column for each of `tags`."""
     with reading(path.name):
         file = osmium.io.File(str(path.absolute()), osm_format(path))
         objects = _filtered(file)
@@ -58,9 +60,11 @@ def read_osm(path: Path, tags: Iterable[str]) -> Extract:
         ids, tagged, nodes = (
             pc.utf8_slice_codeunits(pc.list_element(words, i), 1) for i in range(3)
         )
-        shapes, clipped = _shapes(nodes, file)
-    table = {"osmid": ids.to_pandas(), **_tags(tagged, tags)}
-    return Extract(gpd.GeoDataFrame(table, geometry=shapes, crs=4326), _signals(objects), clipped)
+        table = pd.DataFrame({"osmid": ids.to_pandas(), **_tags(tagged, tags)})
+        reason = not_driven(table, network)
+        shapes, clipped = _shapes(nodes.filter(reason.isna().to_numpy()), file)
+    roads = gpd.GeoDataFrame(table[reason.isna()], geometry=shapes, crs=4326)
+    return Extract(roads, _signals(objects), reason.dropna(), clipped)
 
 
 def _filtered(file: osmium.io.File) -> pa.Array:
@@ -89,24 +93,26 @@ def _tags(tagged: pa.Array, keys: Iterable[str]) -> dict[str, pd.Series]:
     for key in keys:
         wanted = pc.equal(names, key).to_numpy(zero_copy_only=False)
         texts = pd.array([_unescaped(text) for text in values.filter(wanted).to_pylist()], "str")
-        position = np.full(len(tagged), -1)
-        position[way[wanted[pair]]] = (np.cumsum(wanted) - 1)[pair[wanted[pair]]]
+        position, at = np.full(len(tagged), -1), np.flatnonzero(wanted[pair])
+        position[way[at]] = (np.cumsum(wanted) - 1)[pair[at]]
         columns[key] = pd.Series(texts.take(position, allow_fill=True))
     return columns
 
 
 def _unescaped(text: str) -> str:
-    return re.sub("%([0-9a-f]+)%", lambda code: chr(int(code[1], 16)), text.replace("%20%", " "))
+    """OPL writes a space, a comma and the like as its hexadecimal code between percent signs."""
+    parts = text.split("%")
+    parts[1::2] = [chr(int(code, 16)) for code in parts[1::2]]
+    return "".join(parts)
 
 
 def _shapes(nodes: pa.Array, file: osmium.io.File) -> tuple[np.ndarray, int]:
     """Each way's line, broken where the file lacks a node, and how many ways lack one."""
     lists = pc.split_pattern(nodes, ",")
     way = pc.list_parent_indices(lists).to_numpy()
-    fields = pc.extract_regex(lists.flatten(), r"^n(?P<id>[-\d]+)x(?P<x>[^y]+)y(?P<y>.+)")
-    points = np.column_stack([_numbers(pc.struct_field(fields, name)) for name in ("x", "y", "id")])
-    if len(unplaced := np.flatnonzero(np.isnan(points[:, 0]))):
-        points[unplaced] = _edited_nodes(lists.flatten().take(unplaced), file)
+    points = _references(lists.flatten())
+    if len(edited := np.flatnonzero(points[:, 2] < 0)):
+        points[edited, :2] = _edited_nodes(points[edited, 2], file)
     placed = ~np.isnan(points[:, 0])
     run = np.cumsum(~placed | (np.diff(way, prepend=-1) != 0))
     usable = placed & (np.bincount(run, placed)[run] > 1)
@@ -121,12 +127,19 @@ def _shapes(nodes: pa.Array, file: osmium.io.File) -> tuple[np.ndarray, int]:
     return shapes, len(np.unique(way[~placed]))
 
 
-def _edited_nodes(references: pa.Array, file: osmium.io.File) -> np.ndarray:
+def _references(texts: pa.Array) -> np.ndarray:
+    """Longitude, latitude and id from `n1x9.5y47.1`. A node that the file lacks is `n1xy`."""
+    texts = pc.if_else(pc.equal(texts, ""), "n0xy", texts)
+    fields = pc.split_pattern(pc.split_pattern(texts, "x").flatten(), "y").flatten()
+    fields = pc.ascii_ltrim(pc.if_else(pc.equal(fields, ""), None, fields), "n")
+    return _numbers(fields).reshape(-1, 3)[:, [1, 2, 0]]
+
+
+def _edited_nodes(ids: np.ndarray, file: osmium.io.File) -> np.ndarray:
     """Positions of nodes drawn in an editor, whose negative ids libosmium does not index."""
-    ids = _numbers(pc.struct_field(pc.extract_regex(references, r"^n(?P<id>-\d+)"), "id"))
-    nodes = osmium.FileProcessor(file, osmium.osm.NODE) if (ids < 0).any() else ()
-    drawn = {n.id: (n.lon, n.lat, n.id) for n in nodes if n.id < 0 and n.location.valid()}
-    return np.array([drawn.get(each, (np.nan,) * 3) for each in ids])
+    nodes = osmium.FileProcessor(file, osmium.osm.NODE)
+    drawn = {n.id: (n.lon, n.lat) for n in nodes if n.id < 0 and n.location.valid()}
+    return np.array([drawn.get(each, (np.nan, np.nan)) for each in ids])
 
 
 def _signals(objects: pa.Array) -> gpd.GeoSeries:

@@ -1,5 +1,6 @@
 """Roads from OSMnx: a graph, its table of edges, a GraphML file or a place name."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -13,6 +14,7 @@ import shapely
 from roadgeo.errors import InputError
 from roadgeo.io.files import reading
 from roadgeo.io.osm import Extract
+from roadgeo.io.osm_tags import not_driven, unlisted
 from roadgeo.io.positions import WGS84, stated_crs
 from roadgeo.io.source import Source
 
@@ -43,7 +45,7 @@ def read_graphml(path: Path) -> nx.MultiGraph:
             raise InputError(f"Cannot read {path.name} as GraphML: {error}") from None
 
 
-def from_graph(graph: nx.Graph, source: Source) -> Extract:
+def from_graph(graph: nx.Graph, source: Source, network: str) -> Extract:
     """The edges and signals of a graph whose nodes have `x` and `y`."""
     nodes = pd.DataFrame([facts for _, facts in graph.nodes(data=True)])
     nodes = nodes.reindex(columns=["x", "y", "highway"])
@@ -69,10 +71,8 @@ def from_graph(graph: nx.Graph, source: Source) -> Extract:
     crs = stated_crs(source) or graph.graph.get("crs", WGS84)
     edges = edges.drop(columns=_BOOKKEEPING, errors="ignore").assign(u=ends[:, 0], v=ends[:, 1])
     signals = xy[nodes["highway"].astype("str").str.contains("traffic_signals")]
-    return Extract(
-        from_edges(gpd.GeoDataFrame(edges, geometry=shapes, crs=crs)),
-        gpd.GeoSeries.from_xy(*signals.T, crs=crs),
-    )
+    extract = from_edges(gpd.GeoDataFrame(edges, geometry=shapes, crs=crs), network)
+    return replace(extract, signals=gpd.GeoSeries.from_xy(*signals.T, crs=crs))
 
 
 def is_edge_table(frame: pd.DataFrame) -> bool:
@@ -81,7 +81,7 @@ def is_edge_table(frame: pd.DataFrame) -> bool:
     return {"u", "v", "osmid", "geometry"} <= names and (frame.geom_type == "LineString").all()
 
 
-def from_edges(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+def from_edges(edges: gpd.GeoDataFrame, network: str) -> Extract:
     """One line for each road, with node ids in Z: a two-way road is not there twice."""
     edges = edges.reset_index(drop="u" in edges)
     ends = edges[["from", "to"] if {"from", "to"} <= set(edges) else ["u", "v"]].to_numpy()
@@ -98,7 +98,12 @@ def from_edges(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     outer = np.column_stack([first, np.append(first[1:], len(xy)) - 1])
     node[outer.ravel()] = pd.factorize(ends[~twin].ravel(), sort=True)[0]
     noded = shapely.linestrings(np.column_stack([xy, node]), indices=line)
-    return table[~twin].set_geometry(noded, crs=edges.crs)
+    ways = table[~twin].set_geometry(noded, crs=edges.crs)
+    for name in ways.columns.difference(["geometry", "highway", "name", "surface"]):
+        if pd.api.types.infer_dtype(ways[name]).startswith(("string", "mixed")):
+            ways[name] = unlisted(ways[name].astype("str"))
+    reason = not_driven(ways, network)
+    return Extract(ways[reason.isna()], gpd.GeoSeries([], crs=WGS84), reason.dropna())
 
 
 def _ids_of(value: Any) -> str:

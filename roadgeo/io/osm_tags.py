@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ PATHS = frozenset(
 )
 """Classes that are no road for cars. Any class that is not listed counts as a road."""
 MINOR = frozenset({"service", "track", "bus_guideway", "busway", "escape", "emergency_bay"})
+ACCESS_TAGS = ("motorcar", "motor_vehicle", "vehicle", "access")
+"""The first that a way has decides."""
 
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _LIST = r"""\[(['"].*['"]|\d+(, ?\d+)+)\]"""
@@ -128,6 +130,17 @@ def level(layer: pd.Series, bridge: pd.Series, tunnel: pd.Series) -> np.ndarray:
     return np.where(number != 0, number, implied).astype(np.int64)
 
 
+def not_driven(tags: pd.DataFrame, network: str) -> pd.Series:
+    """Why each way is no part of the `drive` or `service` network; null if it is part."""
+    tags = tags.reindex(columns=["highway", "area", *ACCESS_TAGS]).astype("str")
+    classes = {"drive": PATHS | MINOR, "service": PATHS, "all": frozenset()}[network]
+    reason = tags["highway"].where(tags["highway"].isin(classes))
+    access = reduce(pd.Series.fillna, (tags[key] for key in ACCESS_TAGS))
+    closed = access.isin(["no", "private"]) & (network == "drive")
+    reason = reason.mask(reason.isna() & closed, "closed to cars")
+    return reason.mask(reason.isna() & (tags["area"] == "yes") & (network != "all"), "area")
+
+
 def _number(text: str) -> float:
     return float(text.replace(",", "."))
 
@@ -139,6 +152,8 @@ def _spelt(number: float) -> str:
 
 def unlisted(texts: pd.Series, merge: Callable[[list[str]], str] = ";".join) -> pd.Series:
     """Text in which the lists that OSMnx makes of merged ways' values are one value each."""
+    if not texts.str.startswith("[").any():
+        return texts
     lists = texts.str.fullmatch(_LIST)
     return texts.mask(lists, texts[lists].map(lambda text: merge(sorted(listed(text)))))
 

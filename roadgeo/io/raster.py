@@ -43,7 +43,8 @@ class Raster:
                     to_own = pyproj.Transformer.from_crs(crs, own, always_xy=True)
                     moved[own] = np.array(to_own.transform(*xy.T))
                 x, y = np.where(np.isfinite(moved[own]), moved[own], np.nan)
-                cells = np.array((~file.transform * (x, y))[::-1]).T
+                to_cells = np.reshape(~file.transform, (3, 3))[[1, 0]]
+                cells = np.column_stack([x, y, np.ones(len(x))]) @ to_cells.T
                 wanted = np.isnan(values) & ((cells >= 0) & (cells <= file.shape)).all(axis=1)
                 at = np.flatnonzero(wanted)
                 for group in pd.Series(at).groupby(list((cells[at] // _TILE).T)).indices.values():

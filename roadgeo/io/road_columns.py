@@ -12,13 +12,13 @@ from roadgeo.io import osm_tags
 from roadgeo.io.frames import free_names
 from roadgeo.io.headers import find
 from roadgeo.io.reader import read_table
+from roadgeo.io.shapes import PROVENANCE
 from roadgeo.io.source import Source
 from roadgeo.io.table import Table
 from roadgeo.schema import roads
 from roadgeo.schema.common import ELEVATION
 
 FIELDS = (*roads.INPUTS, ELEVATION)
-PROVENANCE = ["source_file", "source_line"]
 _ID_HEADERS = ("road_id", "link_id", "segment_id", "section_id", "id")
 _LEVEL_HEADERS = ("level", "layer", "z_level", "vert_level")
 
@@ -44,32 +44,6 @@ def read_columns(source: Source, frame: pd.DataFrame | None, *, is_osm: bool) ->
     table.frame = _with_level(rows, trusted=is_osm or "level" in source.columns)
     _orient(table, lenient=is_osm)
     return table
-
-
-def keep_drivable(table: Table, network: str, *, is_osm: bool) -> None:
-    """Leave out the classes that `network` does not ask for. A layer's own tracks are roads."""
-    rows = table.frame
-    left_out = osm_tags.PATHS if network != "all" else frozenset()
-    if is_osm and network == "drive":
-        left_out |= osm_tags.MINOR
-    reason = rows["road_class"].where(rows["road_class"].str.lower().isin(left_out))
-    if is_osm and network != "all":
-        tags = rows.reindex(columns=["motorcar", "motor_vehicle", "vehicle", "access", "area"])
-        tags = tags.astype("str")
-        access = tags["motorcar"].fillna(tags["motor_vehicle"]).fillna(tags["vehicle"])
-        closed = access.fillna(tags["access"]).isin(["no", "private"]) & (network == "drive")
-        reason = reason.mask(reason.isna() & closed, "closed to cars")
-        reason = reason.mask(reason.isna() & (tags["area"] == "yes"), "area")
-    if reason.notna().any():
-        counts = reason.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.head(5).items())
-        table.notes.append(
-            f"Left out {counts.sum():,} ways that are not roads for cars ({kinds}"
-            f'{", ..." * (len(counts) > 5)}). network = "all" keeps them.'
-        )
-        if reason.notna().all():
-            raise InputError(f"{rows['source_file'].iloc[0]} holds no roads. {table.notes[-1]}")
-        table.frame = rows[reason.isna()]
 
 
 def free_own_columns(rows: gpd.GeoDataFrame, taken: Collection[str]) -> gpd.GeoDataFrame:

@@ -7,20 +7,19 @@ import shapely
 
 from roadgeo.io.table import Table
 
+PROVENANCE = ["source_file", "source_line"]
 _LINE_TYPES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.LINEARRING)
 
 
 def set_rows_aside(table: Table, rows: pd.DataFrame, reason: str) -> None:
     """Record rows of a table, each once, with the start of their geometry."""
-    rows = rows.drop_duplicates(["source_file", "source_line"])
     if rows.empty:
         return
-    shapes = rows.geometry.to_numpy() if rows.crs is None else rows.geometry.to_crs(4326).to_numpy()
+    rows = rows.drop_duplicates(PROVENANCE)
+    shapes = rows.geometry.to_crs(4326).to_numpy()
     with np.errstate(invalid="ignore"):
         text = pd.Series(shapely.to_wkt(shapes, 6, output_dimension=2), rows.index, "str")
-    new = rows[["source_file", "source_line"]].assign(
-        column="geometry", value=text.str[:200], reason=reason
-    )
+    new = rows[PROVENANCE].assign(column="geometry", value=text.str[:200], reason=reason)
     table.set_aside = pd.concat([table.set_aside, new] if len(table.set_aside) else [new])
 
 
@@ -30,9 +29,10 @@ def located(table: Table) -> gpd.GeoDataFrame:
     xy, row = shapely.get_coordinates(rows.geometry.to_numpy(), return_index=True)
     empty = np.bincount(row, minlength=len(rows)) == 0
     broken = np.bincount(row, ~np.isfinite(xy).all(axis=1), len(rows)) > 0
-    place = ["source_file", "source_line"]
-    geometry_faults = table.set_aside[table.set_aside["reason"].str.contains("WKT|position")]
-    told = rows[empty].set_index(place).index.isin(geometry_faults.set_index(place).index)
+    if not (empty | broken).any():
+        return rows
+    unread = table.set_aside[table.set_aside["reason"].str.contains("WKT|position|coordinate")]
+    told = rows[empty].set_index(PROVENANCE).index.isin(unread.set_index(PROVENANCE).index)
     set_rows_aside(table, rows[empty][~told], "without geometry")
     set_rows_aside(table, rows[broken], "with a coordinate that is no number")
     return rows[~empty & ~broken]

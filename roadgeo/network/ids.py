@@ -43,7 +43,7 @@ def gather_ids(owner: np.ndarray, source_ids: pd.Series, count: int) -> pd.Serie
     pairs = pd.DataFrame({"owner": owner, "id": source_ids.array}).dropna().drop_duplicates()
     several = pairs["owner"].duplicated(keep=False)
     gathered: dict[int, set[str]] = {}
-    for each, text in pairs[several].itertuples(index=False):
+    for each, text in zip(*(pairs[name][several].tolist() for name in pairs), strict=True):
         gathered.setdefault(each, set()).update(text.split(SEPARATOR))
     joined = pd.Series({k: SEPARATOR.join(sorted(ids)) for k, ids in gathered.items()}, dtype="str")
     single = pairs[~several].set_index("owner")["id"].astype("str")

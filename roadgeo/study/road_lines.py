@@ -8,22 +8,24 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
 from roadgeo.errors import InputError, SettingsError
 from roadgeo.io import osm_tags
 from roadgeo.io.osm import Extract, osm_format, read_osm
-from roadgeo.io.road_columns import FIELDS, keep_drivable, read_columns
+from roadgeo.io.road_columns import FIELDS, read_columns
 from roadgeo.io.shapes import single_lines
 from roadgeo.io.source import Source
 from roadgeo.io.table import Table
 from roadgeo.study.settings.roads import Roads
 
-_VALUE_TAGS = ("highway", "name", "oneway", "maxspeed", "lanes", "width", "surface")
-_HELPING_TAGS = (
-    *("ref", "junction", "layer", "bridge", "tunnel"),
-    *("access", "vehicle", "motor_vehicle", "motorcar", "area"),
+_TAGS = (
+    *("highway", "name", "oneway", "maxspeed", "lanes", "width", "surface"),
+    *("ref", "junction", "layer", "bridge", "tunnel", "area"),
+    *osm_tags.ACCESS_TAGS,
 )
+_FRAME = "the data frame"
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,7 @@ def read_lines(section: Roads, held: Any = None) -> list[Lines]:
             inputs += [_from_osm_file(path, keys, section.network) for path, keys in parts]
         else:
             files = [keys.model_copy(update={"path": str(p.absolute())}) for p, keys in parts]
-            table = read_columns(section.model_copy(update={"path": files}), None, is_osm=False)
-            inputs.append(_finished(table, section.network))
+            inputs.append(_from_layer(section.model_copy(update={"path": files})))
     return inputs
 
 
@@ -65,8 +66,7 @@ def _from_memory(section: Roads, held: Any, name: str = "the graph") -> Lines:
     from roadgeo.io import osm_graph
 
     if isinstance(held, nx.Graph):
-        extract = osm_graph.from_graph(held, section)
-        return _from_extract(extract, name, section, section.network)
+        return _from_extract(osm_graph.from_graph(held, section, section.network), name, section)
     if isinstance(held, gpd.GeoSeries):
         held = gpd.GeoDataFrame(geometry=held.array)
     if not isinstance(held, pd.DataFrame):
@@ -74,60 +74,78 @@ def _from_memory(section: Roads, held: Any, name: str = "the graph") -> Lines:
             f"Roads are a path, a place, a GeoDataFrame or a graph, not a {type(held).__name__}."
         )
     if osm_graph.is_edge_table(held):
-        extract = Extract(osm_graph.from_edges(held), gpd.GeoSeries([], crs=4326))
-        return _from_extract(extract, "the data frame", section, section.network)
-    return _finished(read_columns(section, held, is_osm=False), section.network)
+        return _from_extract(osm_graph.from_edges(held, section.network), _FRAME, section)
+    return _from_layer(section, held)
+
+
+def _from_layer(section: Roads, frame: pd.DataFrame | None = None) -> Lines:
+    """A user's own lines, in which service roads and tracks count as roads."""
+    table = read_columns(section, frame, is_osm=False)
+    rows = table.frame
+    name = ", ".join(rows["source_file"].unique()) or "The input"
+    paths = rows["road_class"].str.lower().isin(osm_tags.PATHS) & (section.network != "all")
+    table.frame = rows[~paths]
+    table.notes += _left_out(rows["road_class"][paths], name, len(table.frame))
+    return Lines(_with_single_lines(table, name))
 
 
 def _from_osm_file(path: Path, keys: Source, network: str) -> Lines:
     if not osm_format(path):
         from roadgeo.io.osm_graph import from_graph, read_graphml
 
-        return _from_extract(from_graph(read_graphml(path), keys), path.name, keys, network)
-    named = [tag for tag in keys.columns.values() if isinstance(tag, str)]
-    tested = keys.where.keys() - {column.name for column in FIELDS}
-    tags = [
-        tag for tag in (*_VALUE_TAGS, *_HELPING_TAGS, *named, *sorted(tested)) if tag != "osmid"
-    ]
-    extract = read_osm(path, dict.fromkeys(tags))
+        return _from_extract(from_graph(read_graphml(path), keys, network), path.name, keys)
+    ours = {column.name for column in FIELDS} | {"level", "osmid"}
+    named = {tag for tag in keys.columns.values() if isinstance(tag, str)}
+    tags = sorted({*_TAGS, *named} - {"osmid"} | (keys.where.keys() - ours))
+    extract = read_osm(path, tags, network)
     ways = extract.ways
     implied = ways["junction"].isin(["roundabout", "circular"]) | (ways["highway"] == "motorway")
     ways["oneway"] = ways["oneway"].mask(ways["oneway"].isna() & implied, "yes")
     ways["name"] = ways["name"].fillna(ways["ref"])
-    return _from_extract(extract, path.name, keys, network, unwanted={*tags} - keys.columns.keys())
+    lines = _from_extract(extract, path.name, keys)
+    table, way_ids = lines.table, ways["osmid"].to_numpy(np.int64)
+    for rows in (table.frame, table.set_aside):  # A way is looked up by its id, not its place.
+        rows["source_line"] = way_ids[rows["source_line"].to_numpy(int) - 1]
+    helpers = table.frame.columns.intersection(list({*tags} - ours - keys.columns.keys()))
+    table.frame = table.frame.drop(columns=helpers).sort_values("source_line", kind="stable")
+    return lines
 
 
-def _from_extract(
-    extract: Extract, name: str, keys: Source, network: str, unwanted: set[str] | None = None
-) -> Lines:
+def _from_extract(extract: Extract, name: str, keys: Source) -> Lines:
     ways = extract.ways
+    notes = _left_out(extract.left_out, name, len(ways))
+    if extract.clipped:
+        notes.append(f"{name} lacks nodes of {extract.clipped:,} ways, which end there.")
     if "width_m" not in ways and "width" not in keys.columns.values():
         ways = ways.rename(columns={"width": "width_m"})
     table = read_columns(keys, ways, is_osm=True)
     for rows in (table.frame, table.set_aside):
         rows["source_file"] = name
-    table.notes = [note.replace("the data frame", name) for note in table.notes]
-    if extract.clipped:
-        table.notes.append(f"{name} lacks nodes of {extract.clipped:,} ways, which end there.")
-    rows = _finished(table, network, is_osm=True).table.frame
-    ours = {column.name for column in FIELDS}
-    rows = rows.drop(columns=list((unwanted or set()) - ours - {"level"}), errors="ignore")
-    for own in rows.columns.difference(list(ours)):
-        if pd.api.types.infer_dtype(rows[own]).startswith(("string", "mixed")):
-            rows[own] = osm_tags.unlisted(rows[own].astype("str"))
-    table.frame = rows
-    return Lines(table, extract.signals)
+    table.notes = notes + [note.replace(_FRAME, name) for note in table.notes]
+    return Lines(_with_single_lines(table, name), extract.signals)
 
 
-def _finished(table: Table, network: str, *, is_osm: bool = False) -> Lines:
-    names = ", ".join(table.frame["source_file"].unique())
-    keep_drivable(table, network, is_osm=is_osm)
+def _left_out(reasons: pd.Series, name: str, kept: int) -> list[str]:
+    """A note on the ways that `network` leaves out. It is an error if that is all of them."""
+    if reasons.empty:
+        return []
+    counts = reasons.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.head(5).items())
+    note = (
+        f"Left out {len(reasons):,} ways that are not public roads for cars ({kinds}"
+        f'{", ..." * (len(counts) > 5)}). network = "all" keeps them.'
+    )
+    if not kept:
+        raise InputError(f"{name} holds no roads. {note}")
+    return [note]
+
+
+def _with_single_lines(table: Table, name: str) -> Table:
     table.frame = single_lines(table)
     if table.frame.empty:
         reasons = table.set_aside["reason"].value_counts()
         found = "".join(f" {count:,} rows are {reason}." for reason, count in reasons.items())
         raise InputError(
-            f"{names or 'The input'} holds no lines to use as roads.{found} "
-            "Check `path`, `layer` and `where`."
+            f"{name} holds no lines to use as roads.{found} Check `path`, `layer` and `where`."
         )
-    return Lines(table)
+    return table

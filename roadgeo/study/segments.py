@@ -14,8 +14,8 @@ import pandas as pd
 
 from roadgeo.errors import InputError
 from roadgeo.io.osm import osm_format
-from roadgeo.io.road_columns import PROVENANCE, free_own_columns
-from roadgeo.io.shapes import set_rows_aside
+from roadgeo.io.road_columns import free_own_columns
+from roadgeo.io.shapes import PROVENANCE, set_rows_aside
 from roadgeo.io.table import Table
 from roadgeo.network.alongside import unite
 from roadgeo.network.nearness import distance_to, distance_to_intersection

@@ -67,6 +67,8 @@ def locate_roads(given: str | os.PathLike[str] | list[Any] | tuple[Any, ...]) ->
     if worded and not re.search(r"[/\\*?_\[]|\.\w+\s*$", given):
         files = [file.name.casefold() for file in Path().iterdir()]
         stems = [name.partition(".")[0] for name in files]
-        if not get_close_matches(given.casefold(), [*files, *stems], cutoff=0.85):
+        if not get_close_matches(
+            given.casefold().replace(", ", "."), [*files, *stems], cutoff=0.85
+        ):
             return {"place": given}
     return {"path": given}
