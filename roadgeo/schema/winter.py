@@ -76,7 +76,11 @@ _RULES = (
     Column("confidence", "Confidence", "Share closed, of training hours with the conditions."),
     Column("lift", "Lift", "Confidence over the share of all training hours that are closed."),
     Column("test_hours", "Test hours", "Hours of the test period with the conditions.", "integer"),
-    Column("test_confidence", "Confidence in the test", "Share of those with advice to close."),
+    Column(
+        "test_confidence",
+        "Confidence in the test",
+        "Share of those advised closed. A refitted model has seen them.",
+    ),
     Column("log_hit_rate", "Hit rate in the log", "Share of those with a logged closure."),
 )
 
@@ -154,7 +158,7 @@ LAYERS = (
             Column("closure_id", "Closure", "Numbered in order of start.", "integer"),
             START,
             replace(END, description="When it ended, or the end of the predicted hours."),
-            replace(REASON, description="The reason in its first hour."),
+            replace(REASON, description="That of its longest segment, at the start."),
             Column("name", "Road", "The name of the longest named segment in it.", "text"),
             Column("segments", "Segments", "How many segments it has.", "integer"),
             Column("length_m", "Length", "Their total length.", unit="m"),
@@ -187,6 +191,7 @@ LAYERS = (
             Column("basis", "Model", "layers, state, weather, or segments.", "text"),
             Column("rule_id", "Rule", "Its number within the model.", "integer"),
             Column("sentence", "In words", "When the rule fires and what it gives.", "text"),
+            Column("formula", "Formula", "The rule's output, a linear function.", "text"),
             Column("share", "Share", "Its mean weight on the training rows."),
         ),
     ),

@@ -35,6 +35,9 @@ class ANFIS(RegressorMixin, Model):
         `"cluster"` for fuzzy c-means, or `"grid"`.
     select
         Keep only this many inputs: those with the largest absolute Pearson correlation.
+    partial
+        Select by partial correlation, given the inputs chosen before, so that near-copies of one
+        input do not crowd out the others.
     epochs
         Rounds of hybrid training.
     step
@@ -50,6 +53,7 @@ class ANFIS(RegressorMixin, Model):
         rules: int = 5,
         start: str = "cluster",
         select: int | None = None,
+        partial: bool = False,
         epochs: int = 500,
         step: float = 0.01,
         ridge: float = 1.0,
@@ -58,6 +62,7 @@ class ANFIS(RegressorMixin, Model):
         self.rules = rules
         self.start = start
         self.select = select
+        self.partial = partial
         self.epochs = epochs
         self.step = step
         self.ridge = ridge
@@ -83,8 +88,7 @@ class ANFIS(RegressorMixin, Model):
         model.low_ = (model.means_ - 2 * model.sigmas_).min(axis=0)
         model.high_ = (model.means_ + 2 * model.sigmas_).max(axis=0)
         model.n_features_in_ = model.means_.shape[1]
-        model.selected_ = np.arange(model.n_features_in_)
-        model.correlations_ = np.zeros(model.n_features_in_)
+        model.selected_ = model.ranking_ = np.arange(model.n_features_in_)
         model.shares_ = np.full(model.rules, np.nan)
         model.errors_ = model.steps_ = np.empty(0)
         if inputs is not None:
@@ -98,12 +102,12 @@ class ANFIS(RegressorMixin, Model):
         scale[~varies] = 1
         Z, target = (X - centre) / scale * varies, (y - level) / size
         self.correlations_ = Z.T @ target / len(Z)
-        self.selected_ = np.sort(
-            np.argsort(-np.abs(self.correlations_), stable=True)[: self.select]
-        )
+        strongest = np.argsort(-np.abs(self.correlations_), stable=True)
+        self.ranking_ = (_by_gain(Z, target) if self.partial else strongest)[: self.select]
+        self.selected_ = np.sort(self.ranking_)
         Z, centre, scale = Z[:, self.selected_], centre[self.selected_], scale[self.selected_]
 
-        system = self._train(_System(Z, *self._first_rules(Z)), target)
+        system = self._train(_System(Z, *self._first_rules(Z, target)), target)
         self.errors_ *= size
         self.means_, self.sigmas_ = centre + scale * system.means, scale * system.sigmas
         self.coefficients_ = size * system.slopes / scale
@@ -112,7 +116,7 @@ class ANFIS(RegressorMixin, Model):
         self.low_, self.high_ = X.min(axis=0)[self.selected_], X.max(axis=0)[self.selected_]
         return self
 
-    def _first_rules(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _first_rules(self, Z: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.start not in ("cluster", "grid") or self.rules < 1 or self.epochs < 1:
             raise SettingsError('ANFIS needs start="cluster" or "grid", a rule and an epoch.')
         count = self.rules ** Z.shape[1] if self.start == "grid" else self.rules
@@ -124,8 +128,10 @@ class ANFIS(RegressorMixin, Model):
         if self.start == "grid":
             return grid_start(Z, self.rules)
         rng = np.random.default_rng(self.random_state)
-        sample = rng.permutation(Z[np.lexsort(Z.T)])[:_CLUSTERED_ROWS]
-        return cluster_start(sample, min(count, len(np.unique(sample, axis=0))), rng)
+        points = np.column_stack([Z, target])  # Rules should differ in their output too.
+        sample = rng.permutation(points[np.lexsort(points.T)])[:_CLUSTERED_ROWS]
+        means, sigmas = cluster_start(sample, min(count, len(np.unique(sample, axis=0))), rng)
+        return means[:, :-1], sigmas[:, :-1]
 
     def _train(self, system: "_System", target: np.ndarray) -> "_System":
         best, step, error, changed = system, self.step, 1.0, 0
@@ -181,28 +187,33 @@ class ANFIS(RegressorMixin, Model):
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         return [str(names[each]) for each in self.selected_]
 
+    @property
+    def strongest(self) -> list[str]:
+        """The same, in the order of their selection."""
+        return [self.inputs[each] for each in np.searchsorted(self.selected_, self.ranking_)]
+
     def rules_in_words(self, output: str = "the output") -> pd.DataFrame:
-        """A sentence for each rule, and its mean weight on the training rows."""
-        sentences = []
-        for means, slopes, constant in zip(
-            self.means_, self.coefficients_, self.constants_, strict=True
-        ):
-            at = np.clip(means, self.low_, self.high_)
-            words = [wording(name) for name in self.inputs]
+        """Each rule as a sentence and as a formula, with its mean weight on the training rows.
+
+        A sentence names the four inputs that most set its rule apart from the others.
+        """
+        centres = np.clip(self.means_, self.low_, self.high_)
+        apart = np.abs(centres - centres.mean(axis=0)) / np.maximum(self.high_ - self.low_, 1e-12)
+        place = (centres - centres.min(axis=0)) / np.maximum(np.ptp(centres, axis=0), 1e-12)
+        rows = []
+        for rule, (centre, slopes) in enumerate(zip(centres, self.coefficients_, strict=True)):
             when = " and ".join(
-                f"{name} is about {round(value, 3):.2g} {unit}".rstrip()
-                for (name, unit), value in zip(words, at + 0.0, strict=True)
+                _clause(self.inputs[each], place[rule, each], centre[each])
+                for each in np.sort(np.argsort(-apart[rule], stable=True)[:4])
             )
-            terms = " ".join(
-                f"{'−' if slope < 0 else '+'} {abs(slope):.3g} × {name}"
+            constant = self.constants_[rule]
+            terms = "".join(
+                f" {'−' if slope < 0 else '+'} {abs(slope):.3g} × {name}"
                 for slope, name in zip(slopes, self.inputs, strict=True)
             )
-            value = constant + slopes @ at
-            sentences.append(
-                f"If {when}, then {output} is about {value:.2f} (exactly {constant:.3g} {terms})."
-            )
-        numbers = np.arange(len(sentences)) + 1
-        return pd.DataFrame({"rule_id": numbers, "sentence": sentences, "share": self.shares_})
+            sentence = f"If {when}, then {output} is about {constant + slopes @ centre:.2f}."
+            rows.append((rule + 1, sentence, f"{constant:.3g}{terms}", self.shares_[rule]))
+        return pd.DataFrame(rows, columns=["rule_id", "sentence", "formula", "share"])
 
     def summary(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"Inputs": ", ".join(self.inputs)}
@@ -216,6 +227,25 @@ class ANFIS(RegressorMixin, Model):
         from roadgeo.winter.plots.friction import ANFIS_PLOTS
 
         return draw(ANFIS_PLOTS, kind, self, **options)
+
+
+def _by_gain(Z: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The columns in the order in which each adds most to a linear fit on those before it."""
+    table = np.column_stack([Z, target])
+    left, order = table.T @ table / len(table), np.empty(Z.shape[1], int)
+    for step in range(len(order)):
+        gains = left[-1, :-1] ** 2 / np.maximum(left.diagonal()[:-1], 1e-6)
+        gains[order[:step]] = -1
+        best = order[step] = gains.argmax()
+        left = left - np.outer(left[best], left[best]) / max(left[best, best], 1e-6)
+    return order
+
+
+def _clause(variable: str, place: float, value: float) -> str:
+    """`place` runs from 0 for the lowest rule to 1 for the highest."""
+    name, unit = wording(variable)
+    amount = f"{float(f'{round(value, 3) + 0:.2g}'):g} {unit}".rstrip()
+    return f"{name} is {('low', 'medium', 'high')[min(int(3 * place), 2)]} (about {amount})"
 
 
 def _weights(values: np.ndarray, means: np.ndarray, sigmas: np.ndarray) -> np.ndarray:

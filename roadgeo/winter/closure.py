@@ -38,7 +38,7 @@ WARM_UP = (MEMORY - 1) + 3 + FILTER_HOURS + (LINGER_HOURS - 1)
 LEAST_CLOSURES = 3
 
 _HAZARD_UNIT = 2.0  # The HMM sees log(1 + hazard / this).
-_OPEN_HAZARD, _CLOSED_HAZARD = (0.0, 0.25), (0.7, 2.0)  # Where each state's mean may lie.
+_OPEN_HAZARD, _CLOSED_HAZARD = (0.0, 0.25), (1.0, 2.0)  # Where each state's mean may lie.
 _SEPARATION = (
     3.5  # The most standard deviations between the means, or the chance sticks at 0 and 1.
 )
@@ -232,7 +232,8 @@ class ClosureModel(Model):
         table = line.table[["station", "time"]].assign(**advice)
         table["advice"] = pd.Categorical.from_codes(advice["advice"], ADVICE.categories)
         table["reason"] = pd.Categorical.from_codes(codes, self.reasons)
-        return table.assign(hazard=hazard.total(parts), **parts)[advice["advice"] >= 0]
+        final = (advice["advice"] >= 0) & (table["time"] <= line.until)
+        return table.assign(hazard=hazard.total(parts), **parts)[final]
 
     def hindsight(self, observations: pd.DataFrame | Timeline) -> pd.DataFrame:
         """The HMM's own view given all hours: `p_smoothed`, and the Viterbi `state`."""

@@ -23,6 +23,10 @@ LEAST_ROWS = 30
 _SURELY_NORMAL, _LIKELY_BAD = 0.02, 1 / 3  # Chances of bad conditions.
 _MOST_ROWS, _ALIKE_ROWS = 40_000, 150
 _PUBLISHED = (*grip.LAYERS, "surface_temperature_c", "temperature_c")
+_FORMS: dict[str, dict[str, Any]] = {
+    "default": {"select": 6, "partial": True, "epochs": 20, "step": 0.05},
+    "published": {"select": 4, "epochs": 200, "step": 0.01, "ridge": 0.0},
+}
 OUTPUTS = ("friction", "friction_low", "friction_high", "p_bad")
 
 
@@ -47,7 +51,7 @@ class FrictionEstimator(Stored):
         ridge = self.anfis.ridge * max(len(rows) / _ALIKE_ROWS, 1)
         self.anfis.set_params(rules=min(self.anfis.rules, affordable), ridge=ridge)
         self.anfis.fit(filled, friction)
-        self.lead_ = str(filled.columns[np.abs(self.anfis.correlations_).argmax()])
+        self.lead_ = self.anfis.strongest[0]
 
         # Twelve spans of time in four folds, or of rows if they all have the same time.
         order = time.rank(method="first").to_numpy() - 1
@@ -55,10 +59,18 @@ class FrictionEstimator(Stored):
         unseen = np.clip(unseen, *self.bounds_)
         self.skill_ = float(1 - np.mean((unseen - friction) ** 2) / max(friction.var(), 1e-12))
         self.spread_ = _spread(unseen, friction)
+        # Weather misses much, so without a road sensor "normal" needs an estimate that hardly any
+        # bad reading has had.
+        blind = not {"state_grip", *grip.LAYERS} & set(self.anfis.inputs)
+        bad = unseen[friction < BAD]
+        self.normal_from_ = float(np.quantile(bad, 0.95)) if blind and len(bad) else BAD
         return self
 
     def estimate(self, features: Readings) -> dict[str, np.ndarray]:
-        """The columns of the result, for flat arrays, and `sure`: whether all of it has support."""
+        """The columns of the result, for flat arrays, and `sure`: whether they have support.
+
+        `driving_class` errs towards "bad", and is -1 where "normal" would be a guess.
+        """
         size = len(next(iter(features.values())))
         inputs = np.empty((len(self.anfis.inputs), size))
         for row, name in zip(inputs, self.anfis.inputs, strict=True):
@@ -71,13 +83,19 @@ class FrictionEstimator(Stored):
         )
         sure = ~np.isnan(features.get(self.lead_, np.full(size, np.nan)))
         for name, (least, most) in self.range_.items():
-            margin = 8 if name == "temperature_c" else 0.3
+            margin = 5 if name == "temperature_c" else 0.3
             sure &= ~((features[name] < least - margin) | (features[name] > most + margin))
+        tests = [
+            value <= VERY_BAD,
+            (value < BAD) | (p_bad >= _LIKELY_BAD),
+            sure & (p_bad <= _SURELY_NORMAL) & (value >= self.normal_from_),
+        ]
         return {
             "friction": value,
             "friction_low": np.maximum(value + np.minimum(low, 0), self.bounds_[0]),
             "friction_high": np.minimum(value + np.maximum(high, 0), self.bounds_[1]),
             "p_bad": p_bad,
+            "driving_class": np.select(tests, [2, 1, 0], -1).astype(np.int8),
             "sure": sure,
         }
 
@@ -100,17 +118,6 @@ def _spread(estimate: np.ndarray, friction: np.ndarray) -> pd.DataFrame:
         for rows in np.split(order, edges[1:])
     ]
     return pd.DataFrame(bands, columns=["estimate", "low", "high", "p_bad"])
-
-
-def driving_class(estimate: Readings) -> np.ndarray:
-    """Codes into `CLASSES`, or -1. It errs towards "bad", and says "normal" only when sure."""
-    value, p_bad = estimate["friction"], estimate["p_bad"]
-    tests = [
-        value <= VERY_BAD,
-        (value < BAD) | (p_bad >= _LIKELY_BAD),
-        (p_bad <= _SURELY_NORMAL) & estimate["sure"],
-    ]
-    return np.select(tests, [2, 1, 0], -1).astype(np.int8)
 
 
 class FrictionModel(Model):
@@ -143,14 +150,10 @@ class FrictionModel(Model):
 
     def estimator(self) -> FrictionEstimator:
         """An unfitted estimator with these settings."""
-        forms = {"default": (10, 20, 0.05, 1.0), "published": (4, 200, 0.01, 0.0)}
-        if self.method not in forms:
+        if self.method not in _FORMS:
             raise SettingsError(f'method must be "default" or "published", not {self.method!r}.')
-        select, epochs, step, ridge = forms[self.method]
-        select, epochs = self.select or select, self.epochs or epochs
-        return FrictionEstimator(
-            ANFIS(self.rules, "cluster", select, epochs, step, ridge, self.random_state)
-        )
+        own = {name: value for name, value in self.get_params().items() if value is not None}
+        return FrictionEstimator(ANFIS(**_FORMS[own.pop("method")] | own))
 
     def fit(self, observations: pd.DataFrame) -> Self:
         """Learn from the rows with a measured `friction`."""
@@ -186,6 +189,8 @@ class FrictionModel(Model):
         keyed = keyed.reindex(columns=["station", "time", *self.inputs_])
         if "temperature_c" not in keyed:
             keyed["temperature_c"] = np.nan
+        if self.method == "published":
+            return arrays(keyed, _PUBLISHED)
         line = Timeline(keyed)
         rows = line.rows_of(keyed)
         hours = np.where(rows < 0, 0, line.at[rows])  # A timeline begins with an empty hour.
@@ -204,12 +209,16 @@ class FrictionModel(Model):
         weather = [name for name in by_state if name not in (*grip.STATE_FEATURES, "state_grip")]
         layered = features[self.layers_].notna().all(axis=1).to_numpy() & bool(self.layers_)
         if self.method == "published":
-            names = [name for name in _PUBLISHED if name in features]
-            able = layered if self.layers_ else features[names].notna().any(axis=1).to_numpy()
-            return {"layers" if self.layers_ else "weather": (names, able)}
+            able = layered if self.layers_ else features.notna().any(axis=1).to_numpy()
+            return {"layers" if self.layers_ else "weather": (list(features), able)}
+        # Layers of ice and snow decide the friction. Without them, the state has to tell.
+        frozen = "ice_layer_mm" in self.layers_ and {"snow_layer_mm", "snow_height_mm"} & {
+            *self.layers_
+        }
+        beside = ["surface_temperature_c", "chemical_gm2"] if frozen else by_state
         stated = features.reindex(columns=["state_grip"])["state_grip"].notna().to_numpy()
         return {
-            "layers": ([*self.layers_, *by_state], layered),
+            "layers": ([*self.layers_, *(name for name in beside if name in features)], layered),
             "state": (by_state, stated),
             "weather": (weather, features[weather].notna().any(axis=1).to_numpy()),
         }
@@ -226,7 +235,7 @@ class FrictionModel(Model):
             found = estimator.estimate(
                 {n: column.to_numpy()[rows] for n, column in features.items()}
             )
-            classes[rows], bases[rows] = driving_class(found), code
+            classes[rows], bases[rows] = found["driving_class"], code
             for name in OUTPUTS:
                 columns[name][rows] = found[name]
         return keyed.filter(["station", "time", "friction"]).assign(
@@ -270,5 +279,5 @@ def on_places(estimator: FrictionEstimator, features: Readings) -> dict[str, np.
     shape = next(iter(features.values())).shape
     found = estimator.estimate({name: values.ravel() for name, values in features.items()})
     columns = {n: np.where(found["sure"], found[n], np.nan).astype(np.float32) for n in OUTPUTS}
-    columns["driving_class"] = np.where(found["sure"], driving_class(found), np.int8(-1))
+    columns["driving_class"] = np.where(found["sure"], found["driving_class"], np.int8(-1))
     return {name: values.reshape(shape) for name, values in columns.items()}

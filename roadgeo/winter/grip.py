@@ -19,6 +19,7 @@ INPUTS = (*AIR_INPUTS, "surface_temperature_c", "surface_state", "chemical_gm2",
 STATE_FEATURES = ("covered_share", "covered_share_day", "wet_share", "chemical_gm2")
 WINTRY = ("temperature_c", "snow_cover", "wet_freeze")
 """A model has no support where these lie far outside what it has seen."""
+_WARM_C = 5  # Warmer makes no difference to grip, and would draw rules away from the cold.
 
 
 def history(readings: Readings) -> dict[str, np.ndarray]:
@@ -50,8 +51,8 @@ def features(now: Readings, past: Readings) -> dict[str, np.ndarray]:
     frozen = first_known(ramp(road, 2, -1), blank(now))
     snow = _amount(hazard.winter_precipitation(now)[0])
     found = {
-        "temperature_c": air,
-        "surface_temperature_c": road,
+        "temperature_c": np.minimum(air, _WARM_C),
+        "surface_temperature_c": np.minimum(road, _WARM_C),
         "cold": frozen,
         "snowing": snow,
         "snow_cover": first_known(past["snow_hours"], snow) * first_known(frozen, 1),

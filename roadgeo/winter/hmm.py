@@ -12,7 +12,7 @@ from roadgeo.winter import decoding
 from roadgeo.winter.series import runs
 
 STATES = ("open", "closed")
-_FITTED_ROWS = 100_000  # Ample for a few parameters; longer records are thinned by sequence.
+_FITTED_ROWS = 30_000  # Ample for a few parameters; of a longer record, some weeks are used.
 _STICKY = np.array([[0.98, 0.02], [0.1, 0.9]])
 
 
@@ -48,7 +48,7 @@ class TwoStateHMM(Model):
     ) -> Self:
         """Fit to the complete rows. `hazard` has a value a row; by default, the first column.
 
-        The fit starts from the rows with the highest hazard against the rest, so it has no random
+        The fit starts from the rows with the lowest and the highest hazard, so it has no random
         part and finds the same states every time.
         """
         from hmmlearn.hmm import GaussianHMM
@@ -59,7 +59,7 @@ class TwoStateHMM(Model):
         if len(rows) < 10 * values.shape[1]:
             raise InputError(f"{len(rows):,} hours with every input are too few to fit an HMM.")
         values, danger = values[rows], danger[rows]
-        worst = np.argsort(danger, kind="stable")[-max(len(rows) // 20, 1) :]
+        ranked, few = values[np.argsort(danger, stable=True)], max(len(rows) // 20, 1)
         fitted = GaussianHMM(
             2,
             self.covariance,
@@ -68,12 +68,12 @@ class TwoStateHMM(Model):
             means_prior=values.mean(axis=0),
             means_weight=1e-6,  # Keeps a state that no row belongs to from dividing by zero.
             n_iter=self.iterations,
-            tol=1e-5 * len(rows),
+            tol=1e-4 * len(rows),
             init_params="c",
         )
         fitted.monitor_ = _quiet(fitted.monitor_)
         fitted.startprob_, fitted.transmat_ = np.array([0.9, 0.1]), _STICKY
-        fitted.means_ = np.array([values.mean(axis=0), values[worst].mean(axis=0)])
+        fitted.means_ = np.array([ranked[:few].mean(axis=0), ranked[-few:].mean(axis=0)])
         fitted.fit(values, counts)
 
         self.start_, self.transitions_ = fitted.startprob_, fitted.transmat_
@@ -102,7 +102,8 @@ class TwoStateHMM(Model):
             raise InputError(f"The HMM takes {self.means_.shape[1]} inputs, not {values.shape[1]}.")
         known = np.isfinite(values)
         if values.shape[1] == 1 or known.all():
-            evidence = self._evidence(values, np.ones(values.shape[1], bool))
+            with np.errstate(invalid="ignore"):
+                evidence = self._evidence(values, np.ones(values.shape[1], bool))
             evidence[~known[:, 0]] = 0
             return evidence
         evidence = np.zeros(len(values))
@@ -205,6 +206,6 @@ def _complete_sequences(values: np.ndarray, bounds: np.ndarray) -> tuple[np.ndar
     rows = np.flatnonzero(complete)
     sequence = np.isin(rows, np.concatenate([runs(complete)[0], bounds])).cumsum()
     if (every := len(rows) // _FITTED_ROWS + 1) > 1:
-        kept = sequence % every == np.bincount(sequence % every).argmax()
-        rows, sequence = rows[kept], sequence[kept]
+        week = np.arange(len(rows)) // 168
+        rows, sequence = rows[week % every == 0], (sequence + week)[week % every == 0]
     return rows, np.unique(sequence, return_counts=True)[1]

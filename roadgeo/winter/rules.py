@@ -1,7 +1,8 @@
 """Association rules that end in "closed"."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from itertools import combinations
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,17 @@ from roadgeo.winter.conditions import CUTS, Condition, Cuts, candidates, truth
 
 _LEAST_GAIN = 0.03  # Of confidence, over every rule that is more general.
 _LEAST_NEW = 0.02  # Of the closed rows, that no rule before it explains.
+
+
+_Items = tuple[int, ...]
+
+
+class _Rule(NamedTuple):
+    items: _Items
+    conditions: tuple[Condition, ...]
+    support: float
+    confidence: float
+    lift: float
 
 
 class ClosureRules(Model):
@@ -61,28 +73,30 @@ class ClosureRules(Model):
         conditions = candidates(table, {**CUTS, **(self.cuts or {})})
         holds = truth(table, conditions)
         bits, closed_bits = _packed(holds), _packed(closed)
-        found = []
+        frequent = {}
         for items, count in self._frequent(holds[:, closed], len(table)):
-            rows = np.bitwise_and.reduce(bits[items])
-            confidence = count / _count(rows)
-            lift = confidence * len(table) / _count(closed_bits)
-            if confidence >= self.confidence and lift >= self.lift:
-                rule = tuple(conditions[item] for item in items)
-                found.append((rule, count / len(table), confidence, lift, items))
-        found.sort(key=lambda rule: (len(rule[0]), -rule[2], -rule[1], rule[4]))
+            confidence = count / _count(np.bitwise_and.reduce(bits[list(items)]))
+            lift = confidence * len(table) / closed.sum()
+            rule = tuple(conditions[item] for item in items)
+            frequent[items] = _Rule(items, rule, count / len(table), confidence, lift)
+        found = [
+            r for r in frequent.values() if r.confidence >= self.confidence and r.lift >= self.lift
+        ]
+        found.sort(key=lambda rule: (len(rule.items), -rule.confidence, -rule.support, rule.items))
         if self.prune:
-            found = list(_useful(found, bits & closed_bits, _count(closed_bits)))
-        found.sort(key=lambda rule: -rule[2])
+            found = [rule for rule in found if _beats_its_parts(rule, frequent)]
+            found = list(_useful(found, bits & closed_bits, closed.sum()))
+        found.sort(key=lambda rule: -rule.confidence)
 
-        self.conditions_ = [[tuple(condition) for condition in rule[0]] for rule in found]
-        figures = np.array([rule[1:4] for rule in found]).reshape(-1, 3)
-        self.rules_ = pd.DataFrame(figures, columns=["support", "confidence", "lift"])
-        words = [" and ".join(map(str, rule[0])) for rule in found]
+        self.conditions_ = [[tuple(each) for each in rule.conditions] for rule in found]
+        figures = np.array([rule[2:] for rule in found]).reshape(-1, 3)
+        self.rules_ = pd.DataFrame(figures, columns=_Rule._fields[2:])
+        words = [" and ".join(map(str, rule.conditions)) for rule in found]
         self.rules_.insert(0, "conditions", pd.array(words, "str"))
         self.rules_.insert(0, "rule_id", np.arange(len(found)) + 1)
         return self
 
-    def _frequent(self, holds: np.ndarray, rows: int) -> Iterator[tuple[list[int], int]]:
+    def _frequent(self, holds: np.ndarray, rows: int) -> Iterator[tuple[_Items, int]]:
         """The sets of conditions with enough support, and their counts, from the closed rows."""
         from mlxtend.frequent_patterns import apriori
 
@@ -97,7 +111,7 @@ class ClosureRules(Model):
             low_memory=True,
         )
         for share, items in zip(sets["support"], sets["itemsets"], strict=True):
-            yield common[sorted(items)].tolist(), round(share * closed)
+            yield tuple(common[sorted(items)].tolist()), round(share * closed)
 
     def matches(self, table: pd.DataFrame) -> np.ndarray:
         """Whether each rule's conditions hold in each row: shape (rules, rows)."""
@@ -139,16 +153,20 @@ class ClosureRules(Model):
         return draw({"rules": rules}, kind, self.rules_, **options)
 
 
-def _useful(found: list[Any], closed_bits: np.ndarray, closed: int) -> Iterator[Any]:
+def _beats_its_parts(rule: _Rule, frequent: dict[_Items, _Rule]) -> bool:
+    parts = (part for size in range(1, len(rule.items)) for part in combinations(rule.items, size))
+    return all(rule.confidence >= frequent[part].confidence + _LEAST_GAIN for part in parts)
+
+
+def _useful(found: list[_Rule], closed_bits: np.ndarray, closed: int) -> Iterator[_Rule]:
     """Those of the rules, shortest first, that add something to the ones kept before them."""
     explained = np.zeros(closed_bits.shape[1], np.uint64)
     for rule in found:
-        conditions, _, confidence, _, items = rule
-        rows = np.bitwise_and.reduce(closed_bits[items])
+        rows = np.bitwise_and.reduce(closed_bits[list(rule.items)])
         if _count(rows & ~explained) < _LEAST_NEW * closed:
             continue
-        rivals = (other for other in found if other[2] > confidence - _LEAST_GAIN)
-        if not any(_is_simpler(other[0], conditions) for other in rivals):
+        rivals = (other for other in found if other.confidence > rule.confidence - _LEAST_GAIN)
+        if not any(_is_simpler(other.conditions, rule.conditions) for other in rivals):
             explained |= rows
             yield rule
 

@@ -139,6 +139,7 @@ class Timeline:
     """The stations' hours laid end to end, with gaps as null and long gaps cut short.
 
     `table` has one row per station and hour, in that order, and `at` is each row's position.
+    Rows after `until` are of an hour whose readings are still coming in.
     """
 
     def __init__(self, observations: pd.DataFrame) -> None:
@@ -147,6 +148,8 @@ class Timeline:
             raise InputError("There are no readings.")
         self.table = to_hourly(keyed)
         self.at = positions_in_time(self.table)
+        last, hourly = keyed["time"].max(), len(keyed) < 1.5 * len(self.table)
+        self.until = last.ceil("h") if hourly else last
 
     @classmethod
     def of(cls, observations: "pd.DataFrame | Timeline") -> "Timeline":

@@ -29,11 +29,11 @@ def joined(spells: pd.DataFrame) -> pd.DataFrame:
 
 
 def stretches(spells: pd.DataFrame, segments: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """One feature for each set of connected segments with the same start, end and reason."""
-    spells = joined(spells).sort_values(["start", "end", "reason", "row"], ignore_index=True)
+    """One feature for each set of connected segments with the same start and end."""
+    spells = joined(spells).sort_values(["start", "end", "row"], ignore_index=True)
     rows = spells["row"].to_numpy()
     nodes, names = pd.factorize(segments[["from_node", "to_node"]].to_numpy().ravel())
-    kind = spells.groupby(["start", "end", "reason"]).ngroup().to_numpy()
+    kind = spells.groupby(["start", "end"]).ngroup().to_numpy()
     ends, vertices = pd.factorize((kind[:, None] * len(names) + nodes.reshape(-1, 2)[rows]).ravel())
     links = coo_array((np.ones(len(rows), bool), (ends[::2], ends[1::2])), (len(vertices),) * 2)
     stretch = pd.factorize(connected_components(links, directed=False)[1][ends[::2]])[0]

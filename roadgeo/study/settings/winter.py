@@ -44,7 +44,7 @@ class Friction(Scored):
     rules: Annotated[int, Field(ge=1, le=50)] = 5
     """Fuzzy rules in each ANFIS."""
     select: PositiveInt | None = None
-    """How many inputs each ANFIS keeps, by Pearson correlation. Default: 10; published: 4."""
+    """How many inputs each ANFIS keeps, by Pearson correlation. Default: 6; published: 4."""
     epochs: PositiveInt | None = None
     """Rounds of hybrid training. Default: 20; published: 200."""
 

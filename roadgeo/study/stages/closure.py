@@ -1,5 +1,6 @@
 """Closure advice: fitted and scored at the stations, then applied to segments."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -98,21 +99,18 @@ def _before(log: pd.DataFrame | None, cut: pd.Timestamp) -> pd.DataFrame | None:
     return begun.assign(end=begun["end"].clip(upper=cut)) if "end" in log else begun
 
 
+@dataclass
 class Trial:
     """Fits a model to the hours `known` before `cut`, scores it on the later ones and stores it."""
 
-    def __init__(
-        self,
-        context: Context,
-        line: Timeline,
-        known: Timeline,
-        cut: pd.Timestamp,
-        refit: bool,
-        log: pd.DataFrame | None,
-        logged: np.ndarray,
-    ) -> None:
-        self.context, self.line, self.known, self.cut = context, line, known, cut
-        self.refit, self.log, self.logged = refit, log, logged
+    context: Context
+    line: Timeline
+    known: Timeline
+    cut: pd.Timestamp
+    refit: bool
+    log: pd.DataFrame | None
+    logged: np.ndarray
+    """For each of the line's hours."""
 
     def at_stations(self, fitted: ClosureModel) -> tuple[ClosureModel, pd.DataFrame]:
         context, store = self.context, self.context.store
@@ -124,11 +122,8 @@ class Trial:
             advice = self._advice(fitted.fit(self.line, self.log))
             facts = fitted.facts(self.line).loc[advice.index]
         closed = (advice["advice"] == "closed").to_numpy()
-        flags = advice["logged"].astype("boolean")
-        store.write(
-            "station_closure",
-            advice.assign(logged=flags).drop(columns=["logged"] * (self.log is None)),
-        )
+        layer = advice.astype({"logged": "boolean"})
+        store.write("station_closure", layer.drop(columns="logged") if self.log is None else layer)
         store.write("closure_rules", self._rules(fitted, facts, advice))
         store.write("closure_contrasts", contrasts(facts, closed))
         store.write_model(_MODEL, fitted)

@@ -56,7 +56,7 @@ def _in_time(rows: pd.DataFrame, flags: pd.Series) -> np.ndarray:
 
 
 def _in_words(events: dict[str, float]) -> str:
-    lead = f", a median {events['lead_time_h']:g} hours ahead" if events["hits"] else ""
+    lead = f", a median {events['lead_time_h']:g} h ahead" if events["hits"] else ""
     return (
         f"In the test period the advice caught {events['hits']:,} of {events['closures']:,} logged "
         f"closures{lead}. {events['false_alarms']:,} of its {events['advised_spells']:,} spells "
@@ -71,7 +71,9 @@ def as_segments(
     if len(field.sources[0].stations) < 2:
         return
     chance = pd.Series(np.nan, tested.index)
-    for block, index, cells in places.as_segments(field, tested, part.fitted.inputs_):
+    for block, index, cells in places.as_segments(
+        field, places.some_weeks(tested), part.fitted.inputs_
+    ):
         chance[index] = part.advise(block)[1]["p_closed"][cells]
     rows = tested.assign(kriged=chance).dropna(subset="kriged")
     name = "segment model at held-out stations"

@@ -57,6 +57,7 @@ def fit(
 ) -> FrictionEstimator | None:
     """Learn the sensors' friction from weather kriged without them, as blurred as a segment's."""
     rows = to_hourly(observations[["station", "time", "friction"]]).dropna()
+    rows = pd.concat(places.some_weeks(part) for _, part in rows.groupby(rows["time"] < cut))
     pieces = []
     for block, index, cells in places.as_segments(field, rows, {*grip.AIR_INPUTS, *surface.INPUTS}):
         block.columns |= road(block)

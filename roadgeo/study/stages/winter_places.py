@@ -14,6 +14,8 @@ from roadgeo.winter.series import HOUR, earlier
 
 FOLDS = 5
 _MOST_CELLS = 100_000  # Station-hours in a block.
+_MOST_HOURS = 200_000
+_WEEK = 168 * HOUR
 
 
 def weather_so_far(block: Block, names: Iterable[str], warm_up: int) -> Grids:
@@ -44,6 +46,14 @@ def fold_of(stations: pd.Series) -> np.ndarray:
     return np.asarray(pd.factorize(stations, sort=True)[0] % FOLDS)
 
 
+def some_weeks(hours: pd.DataFrame) -> pd.DataFrame:
+    """Of many station-hours, those of evenly spaced weeks: as many as are worth kriging."""
+    every = len(hours) // _MOST_HOURS + 1
+    return (
+        hours if every == 1 else hours[(hours["time"] - hours["time"].min()) // _WEEK % every == 0]
+    )
+
+
 def as_segments(
     field: WeatherField, wanted: pd.DataFrame, names: Iterable[str]
 ) -> Iterator[tuple[Block, pd.Index, tuple[np.ndarray, np.ndarray]]]:
@@ -57,8 +67,11 @@ def as_segments(
     for _, places in own.groupby(fold_of(own["station"])):
         others = field.without(places["station"]) if len(places) < len(sites) else field
         rows = wanted[wanted["station"].isin(places["station"])]
-        piece = (rows["time"] - rows["time"].min()) // HOUR // max(_MOST_CELLS // len(places), 24)
-        for _, held in rows.groupby(piece):
+        week = (rows["time"] - rows["time"].min()) // _WEEK
+        weeks = np.unique(week)
+        apart = (np.diff(weeks, prepend=0) > 1).cumsum()
+        piece = apart + np.arange(len(weeks)) // max(_MOST_CELLS // (168 * len(places)), 1)
+        for _, held in rows.groupby(piece[np.searchsorted(weeks, week)]):
             times = pd.date_range(held["time"].min(), held["time"].max(), freq="h")
             block = Block(places, slice(0, len(places)), times, others)
             block.columns |= others.grid(places, times, [n for n in names if n in field.variables])

@@ -113,10 +113,21 @@ def reliability(advice: pd.DataFrame) -> Figure:
     known = advice[["p_closed", "logged"]].astype(float).dropna().groupby(bands, observed=True)
     means = known.mean()
     figure, axes = subplots(size=(4.5, 4.2))
-    axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
-    axes.plot(means["p_closed"], means["logged"], "o-")
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
+    ticks = [0, 0.01, 0.1, 0.25, 0.5, 1]
+    for axis, set_scale in ((axes.xaxis, axes.set_xscale), (axes.yaxis, axes.set_yscale)):
+        set_scale("function", functions=(lambda share: np.sqrt(np.abs(share)), np.square))
+        axis.set_ticks(ticks, [f"{tick:.0%}" for tick in ticks])
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    axes.plot(means["p_closed"], means["logged"], "o-", clip_on=False)
     for (chance, share), count in zip(means.to_numpy(), known.size(), strict=True):
-        axes.annotate(f"{count:,} h", (chance, share), (6, -9), textcoords="offset points", size=8)
+        axes.annotate(
+            f"{count:,} h",
+            (chance, share),
+            (7, -6 if share > 0.01 else 3),
+            textcoords="offset points",
+            size=8,
+        )
     axes.set(xlabel="Chance of closure", ylabel="Share of hours with a logged closure")
     return figure
 

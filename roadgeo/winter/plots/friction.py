@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from roadgeo.errors import InputError, SettingsError, suggest
 from roadgeo.figures import BLUE, GREY, RED, SKY, Figure, subplots
@@ -32,12 +33,12 @@ def _position(model: ANFIS, name: str) -> int:
     return model.inputs.index(name)
 
 
-def _point(model: ANFIS, at: Mapping[str, float] | None) -> np.ndarray:
-    """The centre of the rule that fires most, but for the values given."""
-    point = np.clip(model.means_[np.nan_to_num(model.shares_).argmax()], model.low_, model.high_)
+def _held(model: ANFIS, points: np.ndarray, at: Mapping[str, float] | None) -> np.ndarray:
+    """The points, with the inputs named in `at` set to its values."""
+    points = np.clip(points, model.low_, model.high_)
     for name, value in (at or {}).items():
-        point[_position(model, name)] = value
-    return np.asarray(point)
+        points[..., _position(model, name)] = value
+    return points
 
 
 def memberships(model: ANFIS) -> Figure:
@@ -61,7 +62,7 @@ def rule_viewer(
     model: ANFIS, at: Mapping[str, float] | None = None, output: str = "Output"
 ) -> Figure:
     """For one point: each rule's memberships, its weight and its output."""
-    point = _point(model, at)
+    point = _held(model, np.median(model.means_, axis=0), at)
     weights, outputs = (each[:, 0] for each in model.fire(point[None]))
     rules, inputs = model.means_.shape
     size = (1.3 * inputs + 2.2, 0.65 * rules + 1.5)
@@ -93,17 +94,20 @@ def surface(
     output: str = "Output",
     bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> Figure:
-    """The output over two inputs, by default the strongest, with the others held `at` a point."""
+    """The output over two inputs, by default the strongest.
+
+    The other inputs follow the rules that fire there, unless they are held `at` given values.
+    """
     if len(model.inputs) < 2:
         raise InputError("A response surface takes two inputs.")
-    strength = np.abs(model.correlations_[model.selected_])
-    names = [model.inputs[each] for each in np.argsort(-strength, stable=True)]
-    x = x or next(name for name in names if name != y)
-    y = y or next(name for name in names if name != x)
+    x = x or next(name for name in model.strongest if name != y)
+    y = y or next(name for name in model.strongest if name != x)
     columns = [_position(model, x), _position(model, y)]
     across, up = np.meshgrid(*(_curves(model, column)[0][::2] for column in columns))
-    points = np.tile(_point(model, at), (across.size, 1))
-    points[:, columns] = np.column_stack([across.ravel(), up.ravel()])
+    pairs = np.column_stack([across.ravel(), up.ravel()])
+    distances = (pairs[:, None] - model.means_[:, columns]) / model.sigmas_[:, columns]
+    points = _held(model, softmax(-(distances**2).sum(axis=2) / 2, axis=1) @ model.means_, at)
+    points[:, columns] = pairs
     heights = np.clip(model.evaluate(points), *bounds).reshape(across.shape)
     figure, axes = subplots(size=(6, 4.5))
     figure.colorbar(axes.contourf(across, up, heights, 14, cmap="cividis"), label=output)
