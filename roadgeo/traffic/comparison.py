@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import pandas as pd
 from sklearn.base import clone
 
 from roadgeo.traffic.detector import METHODS, IncidentDetector
 from roadgeo.traffic.readings import KEYS
 from roadgeo.traffic.scoring import Labels, evaluate
+from roadgeo.traffic.topics import TopicModel
 
 
 def compare_detectors(
@@ -25,22 +28,21 @@ def compare_detectors(
     scores = detector.score(test)
     labels = Labels.of(scores, incidents)
     found = {str(detector.method): evaluate(scores["score"].to_numpy(), labels)}
-    for name, other in _rivals(detector, training, segments).items():
+    for name, other in _rivals(detector, training, segments):
         theirs = scores[KEYS].merge(other.score(test), how="left", on=KEYS)
-        found.setdefault(name, evaluate(theirs["score"].to_numpy(), labels))
+        found[name] = evaluate(theirs["score"].to_numpy(), labels)
     return pd.DataFrame(found).T.rename_axis("model")
 
 
 def _rivals(
     detector: IncidentDetector, training: pd.DataFrame, segments: pd.DataFrame | None
-) -> dict[str, IncidentDetector]:
-    blank = clone(detector).set_params(topics=None)
-    rivals = {}
+) -> Iterator[tuple[str, IncidentDetector]]:
     for method in METHODS:
         if method != detector.method:
-            rivals[str(method)] = (
-                clone(blank).set_params(method=method).fit_usual(training, segments)
-            )
+            # The z-score makes no use of the topic model, so the least one will do.
+            topics = TopicModel(1, prior=0) if method == "z_score" else None
+            rival = clone(detector).set_params(method=method, topics=topics)
+            fit = rival.fit if method == "combined" else rival.fit_usual
+            yield method, fit(training, segments)
     if detector.method == "combined" and detector.known_incidents_:
-        rivals["combined_without_log"] = clone(detector).fit_usual(training, segments)
-    return rivals
+        yield "combined_without_log", clone(detector).fit(training, segments)

@@ -18,7 +18,7 @@ from roadgeo.traffic.learning import learn_weights
 from roadgeo.traffic.links import Links
 from roadgeo.traffic.readings import KEYS, folds, pool, reading_interval, seconds, usable
 from roadgeo.traffic.scoring import Labels
-from roadgeo.traffic.signals import WEIGHTS, Signals, blank_memory
+from roadgeo.traffic.signals import WEIGHTS, Signals, balanced_weights, blank_memory
 from roadgeo.traffic.topics import TopicModel
 
 if TYPE_CHECKING:
@@ -88,15 +88,15 @@ class IncidentDetector(Model):
         self.fit_usual(readings, segments, incidents)
         parts = list(self._held_out(usable(readings), incidents))
         steps, signals = (pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True))
-        quiet = np.ones(len(steps), bool)
-        if incidents is not None:
-            labels = Labels.of(steps, incidents)
+        labels = None if incidents is None else Labels.of(steps, incidents)
+        ordinary = signals[labels.negative] if labels and labels.negative.any() else signals
+        if labels:
             self.known_incidents_ = labels.positives["incident"].nunique()
-            quiet = labels.negative if labels.negative.any() else quiet
-            if self.method == "combined":
+        if self.method == "combined":
+            self.weights_ = balanced_weights(ordinary)
+            if labels:
                 self.weights_ = learn_weights(signals, labels, self.weights_)
-        held_out = self._weigh(signals)[quiet]
-        self.threshold_ = float(np.quantile(held_out, 1 - self.false_alarm_rate))
+        self.threshold_ = float(np.quantile(self._weigh(ordinary), 1 - self.false_alarm_rate))
         return self
 
     def fit_usual(
@@ -105,7 +105,7 @@ class IncidentDetector(Model):
         segments: pd.DataFrame | None = None,
         incidents: pd.DataFrame | None = None,
     ) -> Self:
-        """Learn usual traffic alone, which is enough for scores. No score is then an alarm."""
+        """Learn usual traffic alone, which ranks readings but raises no alarm."""
         topics = self._unfitted_topics()
         steps = pool(readings, self.step_minutes)
         if steps.empty:

@@ -7,9 +7,9 @@ from scipy.special import expit
 
 from roadgeo.traffic.scoring import Labels
 
-_SUSPECT = 1.0  # Of the signal "slow". Faster readings are no alarm under any weights.
+_SUSPECT = 0.05  # The share of the readings, the slowest, among which alarms are decided.
 _READINGS_EACH = 2
-_PRIOR_SD = 0.35
+_PRIOR_SD = 0.25
 
 
 def learn_weights(signals: pd.DataFrame, labels: Labels, default: pd.Series) -> pd.Series:
@@ -18,7 +18,8 @@ def learn_weights(signals: pd.DataFrame, labels: Labels, default: pd.Series) -> 
     Most readings of a logged incident show nothing, and one alarm is enough. So an incident is
     represented by its two highest-scoring readings, which are picked again after each fit.
     """
-    values, suspect = signals.to_numpy(float), signals["slow"].to_numpy() > _SUSPECT
+    values = signals.to_numpy(float)
+    suspect = (signals["slow"] > signals["slow"].quantile(1 - _SUSPECT)).to_numpy()
     during = labels.positives[suspect[labels.positives["row"]]]
     quiet = values[suspect & labels.negative]
     if during.empty or not len(quiet):

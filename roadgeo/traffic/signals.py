@@ -20,17 +20,32 @@ WEIGHTS = {
     "downstream": -0.3,  # The road ahead is slow: the cause is probably there.
     "low_flow": 0.3,
     "high_occupancy": 0.3,
-    "length": 0.85,  # A long road has more incidents, and dilutes each.
-    "fast_road": 0.8,  # Main roads carry more traffic.
-    "daytime": 0.7,  # Incidents come with traffic.
+    "rush": -0.6,  # The road is usually slow at this time, and so varies more.
     "deep": 0.0,  # The loss of speed, whatever the usual spread. For a log to weigh.
-    "rush": 0.0,  # How slow the road usually is at this time. For a log to weigh.
+    # Logs of how likely an incident is before any reading. See `balanced_weights`.
+    "length": 0.0,
+    "fast_road": 0.0,
+    "daytime": 0.0,
 }
+_EXPOSURE = ["length", "fast_road", "daytime"]
 _SMOOTHING_S, _RECENT_S = 150, 1800  # Half-lives.
 _LEAST_SPREAD = 0.03
 _CROWD = 20  # With this many roads, half of their common slowdown is put down to the weather.
 _TRAFFIC_BY_HOUR = ([0, 4, 7, 19, 24], [0.15, 0.15, 1, 1, 0.15])
 _TELLING = {"flow_vph": ("low_flow", 1), "occupancy_pct": ("high_occupancy", -1)}
+
+
+def balanced_weights(ordinary: pd.DataFrame) -> pd.Series:
+    """`WEIGHTS`, with exposure weighed against the evidence of some ordinary readings.
+
+    If the chance of evidence beyond e falls like exp(-e / b), then e / b is a log likelihood
+    ratio, to which the log of the prior odds adds. So in units of e, exposure has the weight b:
+    much where slowdowns without a cause are common, little where the readings are clean.
+    """
+    weights = pd.Series(WEIGHTS)
+    low, high = np.quantile(ordinary @ weights, [0.9, 0.98])
+    weights[_EXPOSURE] = (high - low) / np.log(0.1 / 0.02)
+    return weights
 
 
 def blank_memory(links: int) -> np.ndarray:
@@ -80,10 +95,22 @@ class Signals(Stored):
 
     @cached_property
     def _ranges(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each feature, the median of each cell and its robust variance."""
-        features = range(len(self.topics.features_))
-        found = (self.topics.quantiles(at, [0.16, 0.5, 0.84]) for at in features)
-        return [(mid, ((high - low) / 2) ** 2 + _LEAST_SPREAD**2) for low, mid, high in found]
+        """For each feature, the median of each cell and its robust variance.
+
+        A few days say little of a slot's spread, and one jam inflates it. So it is drawn towards
+        that of all slots of the same level, the more so the fewer days it rests on.
+        """
+        readings = self.topics.readings_.ravel()
+        days = readings * np.float32(self.interval_s / (3600 * self.topics.slot_hours))
+        trust, ranges = (days + 1) / (days + 3), []
+        for feature in range(len(self.topics.features_)):
+            low, median, high = self.topics.quantiles(feature, [0.16, 0.5, 0.84])
+            variance = ((high - low) / 2) ** 2 + _LEAST_SPREAD**2
+            seen = pd.Series(variance[readings > 0])
+            by_level = seen.groupby((median[readings > 0] / 0.1).round() * 0.1).median()
+            common = np.interp(median, by_level.index, by_level).astype(np.float32)
+            ranges.append((median, common * (variance / common) ** trust))
+        return ranges
 
     @cached_property
     def _standing(self) -> tuple[np.ndarray, np.ndarray]:
