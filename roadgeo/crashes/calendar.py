@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from roadgeo.crashes.conditions import Arrays, usual_by_month
+from roadgeo.crashes.conditions import Arrays, usual_by_month, usual_conditions
 from roadgeo.crashes.days_off import holiday_table, weekend
 from roadgeo.crashes.regression import Term, fit_terms, smooth
 from roadgeo.io.state import Stored
@@ -64,12 +64,13 @@ class CalendarRates(Stored):
         counts: np.ndarray,
         seen: np.ndarray,
         conditions: Mapping[str, np.ndarray],
+        lat: float,
     ) -> Self:
         """Learn from each hour's `counts`, which are the share `seen` of its crashes."""
         month = clock["month"].to_numpy()
         self.holiday_names_ = sorted(clock["holiday"].dropna().unique())
         known = {n: v for n, v in conditions.items() if np.nansum(v) > 0 and _enough(v)}
-        self.usual_ = {name: usual_by_month(values, month) for name, values in known.items()}
+        self.usual_ = usual_conditions(known, month, lat)
         terms = self._terms(clock) | _drift(hours)
         for name, values in known.items():
             filled = np.where(np.isnan(values), self.usual_[name][month], values)

@@ -21,6 +21,10 @@ VARIABLES = (
 MEMORY_HOURS = 48
 _TYPES = INPUTS["precipitation_type"].categories
 _MOST_ZONES = 40
+_WINTRY = (
+    *("snow", "ice", "recent_snow", "old_snow", "snow_cover"),
+    *("freezing", "cold", "frost", "refreeze"),
+)
 _KINDS = {
     "rain": "wet",
     "heavy rain": "heavy",
@@ -183,18 +187,36 @@ def combined(now: Mapping[str, np.ndarray], past: Mapping[str, np.ndarray]) -> A
     """All conditions, from `present` and `recent` ones of the same shape."""
     found = {**now, **past}
     if "wet_spell" in found:
-        found["onset"] = found["wet"] * np.clip(1 - 10 * found.pop("wet_spell"), 0, 1)
+        rain = found["wet"] - found.get("snow", 0)
+        found["onset"] = rain * np.clip(1 - 10 * found.pop("wet_spell"), 0, 1)
     if "recent_thaw" in found:
         found["refreeze"] = found["freezing"] * found.pop("recent_thaw")
     return found
 
 
-def usual_by_month(values: np.ndarray, months: np.ndarray) -> np.ndarray:
-    """Twelve means of the known `values`. A month with few borrows from its neighbours."""
-    known = np.isfinite(values)
+def usual_by_month(
+    values: np.ndarray, months: np.ndarray, shape: np.ndarray | None = None
+) -> np.ndarray:
+    """Twelve means of the known `values`. A month with few borrows from its neighbours.
+
+    It does so in proportion to the year's usual `shape`, if there is one.
+    """
+    shape, known = np.ones(12) if shape is None else shape, np.isfinite(values)
     apart = np.abs((np.subtract.outer(np.arange(12), np.arange(12)) + 6) % 12 - 6)
-    total, count = (0.3**apart @ np.bincount(months[known], w, 12) for w in (values[known], None))
-    return total / count
+    total, count = (
+        0.15**apart @ np.bincount(months[known], each[known], 12)
+        for each in (values, shape[months])
+    )
+    return shape * total / count
+
+
+def usual_conditions(found: Mapping[str, np.ndarray], months: np.ndarray, lat: float) -> Arrays:
+    """Monthly means. Where the weather covers only a winter, its snow is not lent to July."""
+    winter = np.clip(0.4 + np.copysign(0.7, lat) * np.cos(np.arange(12) * np.pi / 6), 0.05, 1)
+    return {
+        name: np.minimum(usual_by_month(values, months, winter if name in _WINTRY else None), 1)
+        for name, values in found.items()
+    }
 
 
 def multipliers(found: Mapping[str, np.ndarray], effect: np.ndarray) -> pd.Series:

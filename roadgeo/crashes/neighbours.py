@@ -9,62 +9,104 @@ from roadgeo.crashes.roads import plane_km
 
 _RANKS = {"motorway": 7, "trunk": 6, "primary": 5, "secondary": 4, "tertiary": 3}
 _AT_JUNCTIONS = ("rank", "flow", "aadt", "betweenness", "speed_limit_kmh", "lanes", "length_m")
+_REACH_KM = 20
+_BESIDE_M = 60
 
 
 class Neighbours:
     """Square matrices with a 1 for each neighbour of a row's segment, never for itself.
 
     `ends` has the roads that meet it at its start and at its end. `rings` has those that it
-    touches, those within two steps, the nearest of the same street, and the nearest of any.
+    touches, those within two steps, the nearest of its street and of its carriageway, and the
+    nearest of any.
     """
 
     def __init__(self, segments: pd.DataFrame) -> None:
         self._segments, self._xy = segments, plane_km(segments)
         count = len(segments)
         known = segments.reindex(columns=["from_node", "to_node", "name", "source_id"])
-        nodes = pd.factorize(pd.concat([known["from_node"], known["to_node"]]))[0]
+        self._nodes = pd.factorize(pd.concat([known["from_node"], known["to_node"]]))[0]
+        self._nodes = self._nodes.reshape(2, count)
+        shape = count, self._nodes.max() + 2
         start, end = (
-            sparse.csr_array(
-                (at >= 0, (np.arange(count), np.maximum(at, 0))), (count, nodes.max() + 2), "f4"
-            )
-            for at in nodes.reshape(2, count)
+            sparse.csr_array((at >= 0, (np.arange(count), np.maximum(at, 0))), shape, "f4")
+            for at in self._nodes
         )
         self.ends = [_others(side @ (start + end).T) for side in (start, end)]
         touching = _others(self.ends[0] + self.ends[1])
+
         names = known["name"].astype("str").fillna(known["source_id"].astype("str"))
-        self._street = pd.factorize(names)[0]
-        alone = np.where(self._street < 0, -1 - np.arange(count), self._street)
+        street = pd.factorize(names)[0]
+        self._street = np.where(street < 0, street.max() + 1 + np.arange(count), street)
+        travel = segments.reindex(columns=["orientation_deg", "oneway"]).astype(float).fillna(0)
+        bearing = np.radians(travel["orientation_deg"].to_numpy())
+        self._heading = np.column_stack([np.sin(bearing), np.cos(bearing)]).astype(np.float32)
+        on_street = np.column_stack([self._xy, 2.0 * _REACH_KM * self._street])
+        one_way = self._heading * travel[["oneway"]].to_numpy() / 2
+        self._near = _nearest(self._xy, 24)
         self.rings = {
             "junctions": touching,
             "block": _others(touching @ touching),
-            "street": _nearest(np.column_stack([self._xy, 100.0 * alone]), 16),
-            "area": _nearest(self._xy, 24),
+            "street": _links(_nearest(on_street, 16)),
+            "carriageway": _links(_nearest(np.column_stack([on_street, one_way]), 6)),
+            "area": _links(self._near),
         }
 
     def setting(self) -> pd.DataFrame:
         """Features of each segment's surroundings, such as the busiest road that it meets."""
-        segments = self._segments
-        length = segments["length_m"].to_numpy(float)
-        known = segments.reindex(columns=_AT_JUNCTIONS).assign(rank=class_rank(segments))
-        columns = {"rank": known["rank"].to_numpy()}
-        for name, column in known.astype(float).fillna(0).items():
+        east, north = self._xy.T
+        columns = self._met() | self._along() | self._beside()
+        table = pd.DataFrame(columns | {"east_km": east, "north_km": north}, dtype=np.float32)
+        return table.loc[:, table.min() < table.max()]
+
+    def _met(self) -> dict[str, np.ndarray]:
+        known = self._segments.reindex(columns=_AT_JUNCTIONS)
+        columns = {"rank": class_rank(self._segments)}
+        street = self.rings["carriageway"]
+        for name, column in known.assign(**columns).astype(float).fillna(0).items():
             own = column.to_numpy(np.float32)
             met = [side.multiply(own).tocsr().max(axis=1).toarray() for side in self.ends]
             columns |= {f"met_most:{name}": np.maximum(*met), f"met_least:{name}": np.minimum(*met)}
             if name in ("rank", "flow", "aadt"):
-                street = self.rings["street"]
                 columns[f"met_share:{name}"] = own / (np.maximum(*met) + 1e-5)
                 columns[f"street:{name}"] = street @ own / np.maximum(street.sum(axis=1), 1)
-        columns |= {
-            "met_most:count": np.maximum(*(side.sum(axis=1) for side in self.ends)),
-            "street:length_m": np.bincount(self._street + 1, length)[self._street + 1],
-            "block_size_m": self.rings["area"] @ length / 24,
-            "spacing_m": 1000 * np.minimum(KDTree(self._xy).query(self._xy, [4])[0][:, 0], 50),
-            "east_km": self._xy[:, 0],
-            "north_km": self._xy[:, 1],
+        at_node = pd.DataFrame(
+            {"node": self._nodes.ravel() + 1, "street": np.tile(self._street, 2)}
+        )
+        streets = np.bincount(at_node.drop_duplicates()["node"])[self._nodes + 1]
+        return columns | {"met_most:streets": streets.max(0), "met_least:streets": streets.min(0)}
+
+    def _along(self) -> dict[str, np.ndarray]:
+        length, area = self._segments["length_m"].to_numpy(float), self.rings["area"]
+        fourth = self._xy[self._near[:, 3]]
+        return {
+            "street:length_m": np.bincount(self._street, length)[self._street],
+            "block_size_m": area @ length / np.maximum(area.sum(axis=1), 1),
+            "spacing_m": 1000 * np.linalg.norm(fourth - self._xy, axis=1),
         }
-        table = pd.DataFrame(columns, dtype=np.float32)
-        return table.loc[:, table.min() < table.max()]
+
+    def _beside(self) -> dict[str, np.ndarray]:
+        """Roads close enough to take a segment's crashes, such as the other carriageway.
+
+        Each neighbour is taken as a straight line through its midpoint.
+        """
+        near, rows = self._near[:, :12], np.arange(len(self._xy))
+        half = self._segments["length_m"].to_numpy(np.float32)[near] / 2
+        offset = (1000 * (self._xy[near] - self._xy[:, None])).astype(np.float32)
+        heading = self._heading[near]
+        offset -= heading * np.clip((offset * heading).sum(axis=2), -half, half)[..., None]
+        gap = np.where(near == rows[:, None], np.inf, np.linalg.norm(offset, axis=2))
+        ahead = np.abs((offset * self._heading[:, None]).sum(axis=2))
+        parallel = np.abs((heading * self._heading[:, None]).sum(axis=2)) > 0.9
+        beside = np.where(parallel & (ahead < gap / 2), gap, np.inf)
+        twin = beside.argmin(axis=1)
+        side = offset[rows, twin] * (beside[rows, twin] < _BESIDE_M)[:, None]
+        return {
+            "beside_m": np.minimum(beside[rows, twin], _BESIDE_M),
+            "beside_east_m": side[:, 0],
+            "beside_north_m": side[:, 1],
+            "beside_count": (gap < 30).sum(axis=1),
+        }
 
 
 def class_rank(segments: pd.DataFrame) -> np.ndarray:
@@ -74,16 +116,20 @@ def class_rank(segments: pd.DataFrame) -> np.ndarray:
     return classes.map(_RANKS | links).astype(float).fillna(1).to_numpy(np.float32)
 
 
+def _nearest(points: np.ndarray, count: int) -> np.ndarray:
+    """The rows of each point's nearest points. Its own row stands in where there are too few."""
+    found = KDTree(points).query(points, count + 1, distance_upper_bound=_REACH_KM, workers=-1)[1]
+    return np.where(found < len(points), found, np.arange(len(points))[:, None]).astype(np.int32)
+
+
+def _links(rows: np.ndarray) -> sparse.csr_array:
+    kept = rows != np.arange(len(rows))[:, None]
+    starts = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.int32)
+    return sparse.csr_array((np.ones(starts[-1], "f4"), rows[kept], starts), (len(rows),) * 2)
+
+
 def _others(links: sparse.csr_array) -> sparse.csr_array:
     pairs = links.tocoo()
     kept = (pairs.row != pairs.col) & (pairs.data > 0)
     ones = np.ones(kept.sum(), np.float32)
     return sparse.csr_array((ones, (pairs.row[kept], pairs.col[kept])), links.shape)
-
-
-def _nearest(points: np.ndarray, count: int) -> sparse.csr_array:
-    found = KDTree(points).query(points, count + 1, distance_upper_bound=50, workers=-1)[1]
-    kept = (found < len(points)) & (found != np.arange(len(points))[:, None])
-    starts = np.append(0, np.cumsum(kept.sum(axis=1)))
-    ones = np.ones(starts[-1], np.float32)
-    return sparse.csr_array((ones, found[kept], starts), (len(points), len(points)))

@@ -18,14 +18,15 @@ from roadgeo.model import Model
 _TREES = {
     "max_depth": 4,
     "min_child_weight": 5,
-    "reg_lambda": 20,
+    "reg_lambda": 50,
     "colsample_bytree": 0.4,
     "subsample": 0.7,
     "max_delta_step": 1.5,
     "max_bin": 32,
 }
 _SIZE = 2.0  # Of the negative binomial whose likelihood is raised: black spots count for less.
-_LARGE = 60_000
+# Folds, times that they are drawn, learning rate and most trees, by the network's size.
+_SMALL, _LARGE = (4, 2, 0.2, 150), (3, 1, 0.25, 100)
 
 
 class SegmentRates(Model):
@@ -47,12 +48,13 @@ class SegmentRates(Model):
         covered: np.ndarray | None = None,
         *,
         features: Iterable[str] = (),
+        neighbours: Neighbours | None = None,
     ) -> Self:
         """Learn from the `counts` of the `covered` segments. `features` names further columns."""
         covered = np.ones(len(segments), bool) if covered is None else np.asarray(covered, bool)
         counts = np.where(covered, counts, 0.0)
         length = np.maximum(segments["length_m"].to_numpy(float), 0.1)
-        neighbours = Neighbours(segments)
+        neighbours = neighbours or Neighbours(segments)
         roads = RoadEncoding.of(segments, features).matrix(segments).join(neighbours.setting())
         even = length * counts.sum() / length[covered].sum()
 
@@ -82,16 +84,17 @@ class SegmentRates(Model):
         self, roads: pd.DataFrame, counts: np.ndarray, margin: np.ndarray, covered: np.ndarray
     ) -> pd.DataFrame:
         """Each feature's contribution, from trees that never saw the row. Column "" is the bias."""
-        large = len(roads) > _LARGE
-        folds = np.random.default_rng(self.seed).permutation(len(roads)) % (3 if large else 5)
+        folds, repeats, eta, most = _LARGE if len(roads) > 60_000 else _SMALL
+        rng = np.random.default_rng(self.seed)
+        orders = [rng.permutation(len(roads)) for _ in range(repeats)]
+        held = [order[fold::folds] for order in orders for fold in range(min(folds, len(order)))]
         values = roads.to_numpy(np.float32)
         data = xgb.QuantileDMatrix(values, counts, base_margin=margin, max_bin=_TREES["max_bin"])
-        settings = _TREES | {"eta": 0.25 if large else 0.15, "seed": self.seed, "base_score": 0}
-        held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        boosters = [xgb.Booster(settings, [data]) for _ in held]
+        settings = _TREES | {"eta": eta, "base_score": 0}
+        boosters = [xgb.Booster(settings | {"seed": rng.integers(2**31)}, [data]) for _ in held]
         observed, weight = counts.astype(np.float32), covered.astype(np.float32)
         losses: list[float] = []
-        while len(losses) < (100 if large else 200) and len(losses) - np.argmin(losses or 0) < 10:
+        while len(losses) < most and len(losses) - np.argmin(losses or 0) < 10:
             losses.append(0)
             for booster, rows in zip(boosters, held, strict=True):
                 mean = np.exp(booster.predict(data, output_margin=True, training=True))
@@ -102,11 +105,11 @@ class SegmentRates(Model):
         self.rounds_ = int(np.argmin(losses))
         parts = np.zeros((len(roads), roads.shape[1] + 1), np.float32)
         for booster, rows in zip(boosters, held, strict=True) if self.rounds_ else ():
-            parts[rows] = booster[: self.rounds_].predict(
+            parts[rows] += booster[: self.rounds_].predict(
                 xgb.DMatrix(values[rows]), pred_contribs=True, approx_contribs=True
             )
         self.splits_ = split_points(boosters[0][: max(self.rounds_, 1)], roads.columns)
-        return pd.DataFrame(parts, columns=[*roads.columns, ""], copy=False)
+        return pd.DataFrame(parts / repeats, columns=[*roads.columns, ""], copy=False)
 
 
 def _loss(counts: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> float:
@@ -116,10 +119,8 @@ def _loss(counts: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> float:
 def _power_terms(roads: pd.DataFrame, length: np.ndarray) -> pd.DataFrame:
     """Logs of length and traffic. Short segments hold more than their share: junctions' crashes."""
     terms = {"length_m": np.log(length), "met_ends": np.log1p(30 / length)}
-    for name in roads.columns.intersection(["aadt", "flow"]):
-        values = roads[name].to_numpy(float)
-        if (floor := np.nanmean(values) / 20) > 0:
-            terms[name] = np.log(np.maximum(values, 0) + floor)
+    if "aadt" in roads:
+        terms["aadt"] = np.log(np.maximum(roads["aadt"].to_numpy(float), 0) + 100)
     table = pd.DataFrame(terms)
     return (table - table.mean()).fillna(0)
 

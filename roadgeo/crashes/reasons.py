@@ -13,7 +13,7 @@ _REASONS = {
     "traffic": (ROAD, "(street:)?(aadt|flow)|betweenness.*|closeness"),
     "speed limit": (ROAD, "speed_limit_kmh"),
     "curves": (ROAD, "sinuosity|curve_radius_m"),
-    "junctions": (ROAD, "met_.*|.*_degree|dist_intersection_m|length_m|travel_time_s"),
+    "junctions": (ROAD, "met_.*|beside_.*|.*_degree|dist_intersection_m|length_m|travel_time_s"),
     "signals": (ROAD, "dist_signal_m"),
     "terrain": (ROAD, "elevation_m|grade_pct|level"),
     "paving": (ROAD, "surface=.*"),

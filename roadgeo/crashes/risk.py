@@ -7,23 +7,24 @@ from roadgeo.crashes import conditions
 from roadgeo.crashes.calendar import CalendarRates, smooth_level
 from roadgeo.crashes.conditions import Arrays, Weather
 from roadgeo.crashes.coverage import YEAR_HOURS
+from roadgeo.crashes.dayparts import fit_dayparts, part_of_week
 from roadgeo.crashes.history import History
 from roadgeo.crashes.hourly import UNSETTLED_HOURS, HourlyModel
-from roadgeo.crashes.neighbours import class_rank
+from roadgeo.crashes.neighbours import Neighbours, class_rank
 from roadgeo.crashes.rates import SegmentRates
 from roadgeo.crashes.roads import plane_km
-from roadgeo.crashes.sampling import CONTROLS, matched_sample
+from roadgeo.crashes.sampling import CONTROLS, Sample, matched_sample
 from roadgeo.crashes.situations import Hours, Situations
 from roadgeo.crashes.trees import Classifier
 from roadgeo.weather.sun import glare
 
-_ROUNDS = 60
+_ROUNDS = 50
 _TREES = {
-    "max_depth": 3,
-    "eta": 0.2,
+    "max_depth": 4,
+    "eta": 0.3,
     "min_child_weight": 30,
-    "reg_lambda": 200,
-    "gamma": 2,
+    "reg_lambda": 1000,
+    "colsample_bytree": 0.6,
     "max_bin": 32,
     "base_score": 0.5,
 }
@@ -51,64 +52,95 @@ class RiskModel(HourlyModel):
         features: list[str],
     ) -> Situations:
         counts = np.bincount(history.rows, minlength=len(segments)).astype(float)
-        rates = SegmentRates(seed=self.seed).fit(segments, counts, self.covered_, features=features)
-        self._rates, self.road_parts_, self.roads_ = (
-            rates,
-            rates.parts_,
-            _hourly_roads(segments, rates),
+        neighbours = Neighbours(segments)
+        self._rates = rates = SegmentRates(seed=self.seed).fit(
+            segments, counts, self.covered_, features=features, neighbours=neighbours
         )
+        self.road_parts_, self.roads_ = rates.parts_, _hourly_roads(segments, rates)
         shares = rates.expected_ / rates.expected_[self.covered_].sum()
-        timed, seen_share = history.timed_by_hour()
-        due = self._learn_calendar(hours, shares, timed, seen_share)
+        zone = self.surroundings_.zones.of_segment
+        by_zone = np.bincount(zone, shares * self.covered_, len(self.surroundings_.zones.rows))
 
-        weights = seen_share * np.exp(self.calendar_.effect(hours.clock) + self.calendar_.drift_)
-        typical, gain = self._learn_trees(history, hours, weather, weights)
+        timed, seen_share = history.timed_by_hour()
+        weathered = self._learn_calendar(hours, by_zone, timed, seen_share)
+        calendar = np.exp(self.calendar_.effect(hours.clock))
+        # A pass's crash history already includes its snow, which must not count twice.
+        climate = calendar @ weathered / calendar.sum()
+        self.log_share_ = np.log(shares / climate[zone]).astype(np.float32)
+
+        weights = (seen_share * calendar * np.exp(self.calendar_.drift_))[:-UNSETTLED_HOURS]
+        sample, margin = self._draw(history, hours, neighbours, weights, weathered)
+        typical, gain = self._learn_trees(history, hours, weather, sample, margin)
+
+        due = calendar * (weathered @ (by_zone / climate))
         level = smooth_level(history.hours, history.by_hour(), due)
         self.level_ = np.log(level / gain)
         self.yearly_ = (shares * level.iloc[-1] * due.mean() * YEAR_HOURS).astype(np.float32)
         return typical
 
     def _learn_calendar(
-        self, hours: Hours, shares: np.ndarray, counts: np.ndarray, seen_share: np.ndarray
+        self, hours: Hours, by_zone: np.ndarray, counts: np.ndarray, seen_share: np.ndarray
     ) -> np.ndarray:
-        """Fit the calendar and weather terms, and return what they give the network each hour."""
-        zone, month = self.surroundings_.zones.of_segment, hours.clock["month"].to_numpy()
-        weight = np.bincount(zone, shares * self.covered_, len(self.surroundings_.zones.rows))
+        """Fit the calendar and weather terms. Returns the weather's multiplier by hour and zone."""
+        month = hours.clock["month"].to_numpy()
         found = conditions.combined(conditions.present(hours.readings), hours.recent)
-        overall = {name: values @ weight for name, values in found.items()}
-        self.calendar_ = CalendarRates().fit(hours.times, hours.clock, counts, seen_share, overall)
+        overall = {name: values @ by_zone for name, values in found.items()}
+        lat = self.surroundings_.places["lat"].mean()
+        self.calendar_ = CalendarRates().fit(
+            hours.times, hours.clock, counts, seen_share, overall, lat
+        )
         self.usual_ = {
-            name: conditions.usual_by_month(values @ weight, month).astype(np.float32)
+            name: conditions.usual_by_month(values @ by_zone, month).astype(np.float32)
             for name, values in hours.readings.items()
             if name in _READINGS
         }
-        calendar = np.exp(self.calendar_.effect(hours.clock))
         effect = self.calendar_.weather_effect(found, month[:, None])
-        by_zone = np.broadcast_to(np.exp(effect), (len(month), len(weight)))
-        # A pass's crash history already includes its snow, which must not count twice.
-        self.climate_ = np.log(calendar @ by_zone / calendar.sum())
-        self.log_share_ = (np.log(shares) - self.climate_[zone]).astype(np.float32)
-        return calendar * (by_zone @ (weight / np.exp(self.climate_)))
+        return np.broadcast_to(np.exp(effect), (len(month), len(by_zone)))
+
+    def _draw(
+        self,
+        history: History,
+        hours: Hours,
+        neighbours: Neighbours,
+        weights: np.ndarray,
+        weathered: np.ndarray,
+    ) -> tuple[Sample, np.ndarray]:
+        """Fit `dayparts_` and draw the sample, with the log odds it has before the weather's."""
+        rng = np.random.default_rng(self.seed)
+        rows, at = history.cases(len(weights), rng)
+        part = part_of_week(hours.clock)
+        self.dayparts_, left_out = fit_dayparts(
+            rows, part[at], history.day_of_hour[at], neighbours.rings.values()
+        )
+        # Within years, so that roadworks or new geocoding are not blamed on the weather.
+        period = np.arange(len(weights)) * max(round(len(weights) / YEAR_HOURS), 1) // len(weights)
+        sample = matched_sample(rows, at, weights, period, rng)
+        weighted = pd.DataFrame(weathered[: len(weights)] * weights[:, None]).groupby(period).sum()
+        climate = weighted.to_numpy() / np.bincount(period, weights)[:, None]
+        zone = self.surroundings_.zones.of_segment[sample.rows]
+        margin = left_out[np.arange(len(zone)) % len(rows), part[sample.hours]]
+        return sample, margin - np.log(CONTROLS * climate[period[sample.hours], zone])
 
     def _learn_trees(
-        self, history: History, hours: Hours, weather: Weather | None, weights: np.ndarray
+        self,
+        history: History,
+        hours: Hours,
+        weather: Weather | None,
+        sample: Sample,
+        margin: np.ndarray,
     ) -> tuple[Situations, float]:
         """Fit the classifier. Returns some controls, and the mean multiplier that it gives."""
-        rng, settled = np.random.default_rng(self.seed), len(weights) - UNSETTLED_HOURS
-        sample = matched_sample(*history.cases(settled, rng), weights[:settled], rng)
         seen = self.surroundings_.pairs(hours, sample.rows, sample.hours, weather)
-        climate = self.climate_[self.surroundings_.zones.of_segment[sample.rows]]
-        margin = self._weather_effect(seen) - climate
-        features = self._features(seen)
+        margin = margin + self._weather_effect(seen)
         # Whole days are held out, since one storm's crashes would vouch for each other.
         held = history.day_of_hour[sample.hours] % 5 == 0
         self.classifier_ = Classifier(_TREES | {"seed": self.seed}, _ROUNDS)
-        self.classifier_.fit(features, sample.is_crash, margin - np.log(CONTROLS), held)
+        self.classifier_.fit(self._features(seen), sample.is_crash, margin, held)
 
-        controls = sample.crashes + rng.permutation(CONTROLS * sample.crashes)[:30_000]
-        typical = self.surroundings_.pairs(
-            hours, sample.rows[controls], sample.hours[controls], weather
-        )
+        controls = np.flatnonzero(~sample.is_crash)
+        controls = np.random.default_rng(self.seed).permutation(controls)[:30_000]
+        rows, at = sample.rows[controls], sample.hours[controls]
+        typical = self.surroundings_.pairs(hours, rows, at, weather)
         odds = np.exp(self.classifier_.margin(self._features(typical)))
         return typical, float(np.average(odds, weights=np.exp(margin[controls])))
 
@@ -142,6 +174,10 @@ class RiskModel(HourlyModel):
     def _weather_effect(self, seen: Situations) -> np.ndarray:
         return self.calendar_.weather_effect(seen.conditions, seen.clock("month"))
 
+    def _daypart(self, seen: Situations) -> np.ndarray:
+        part = part_of_week(seen.hours.clock)[seen.at]
+        return self.dayparts_.take(seen.rows * self.dayparts_.shape[1] + part)
+
     def _level(self, times: pd.DatetimeIndex) -> np.ndarray:
         knots = pd.DatetimeIndex(self.level_.index).as_unit("s").asi8
         return np.interp(times.as_unit("s").asi8, knots, self.level_)
@@ -149,11 +185,13 @@ class RiskModel(HourlyModel):
     def _rate(self, seen: Situations) -> np.ndarray:
         hourly = self.calendar_.effect(seen.hours.clock) + self._level(seen.hours.times)
         log_rate = self.classifier_.margin(self._features(seen)) + self._weather_effect(seen)
-        return np.exp(log_rate + hourly.astype(np.float32)[seen.at] + self.log_share_[seen.rows])
+        log_rate += self.log_share_[seen.rows] + self._daypart(seen)
+        return np.exp(log_rate + hourly.astype(np.float32)[seen.at])
 
     def _contributions(self, seen: Situations, *, exact: bool) -> pd.DataFrame:
         parts = {n: v[seen.at] for n, v in self.calendar_.parts(seen.hours.clock).items()}
         parts |= self.calendar_.weather_parts(seen.conditions, seen.clock("month"))
+        parts["time_of_week"] += self._daypart(seen)
         parts["crash_level"] = self._level(seen.hours.times)[seen.at] - self.level_.iloc[-1]
         trees = self.classifier_.contributions(self._features(seen), exact=exact)
         roads = self.road_parts_.iloc[seen.rows].reset_index(drop=True)

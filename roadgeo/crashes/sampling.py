@@ -23,15 +23,23 @@ class Sample:
 
 
 def matched_sample(
-    rows: np.ndarray, hours: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    rows: np.ndarray,
+    hours: np.ndarray,
+    weights: np.ndarray,
+    periods: np.ndarray,
+    rng: np.random.Generator,
 ) -> Sample:
-    """For each crash, `CONTROLS` hours on its own segment, drawn in proportion to `weights`.
+    """For each crash, `CONTROLS` hours of its own segment and period, drawn by their `weights`.
 
     Controls are then drawn at a known multiple of the rate that the segment and the calendar
     predict, so the log odds of a crash are the log of what those two leave unexplained, less
     log(`CONTROLS`). An hour with a crash may be drawn too: the odds are a ratio of rates.
     """
-    drawn = spread_draws(weights, CONTROLS * len(rows), rng)
+    drawn = np.empty((CONTROLS, len(rows)), int)
+    for period in np.unique(periods[hours]):
+        cases, within = periods[hours] == period, np.flatnonzero(periods == period)
+        draws = spread_draws(weights[within], CONTROLS * cases.sum(), rng)
+        drawn[:, cases] = within[draws].reshape(CONTROLS, -1)
     return Sample(np.tile(rows, CONTROLS + 1), np.append(hours, drawn), len(rows))
 
 

@@ -115,10 +115,9 @@ def _section(context: Context) -> Crashes:
 
 def _earlier(context: Context, crashes: pd.DataFrame) -> np.ndarray:
     """The rows that a model will learn from. No later row may change how they are read."""
-    risk, clock = context.settings.risk, context.settings.clock
-    if risk is None or risk.test_from is None:
-        return np.ones(len(crashes), bool)
-    return before(crashes, to_utc(risk.test_from, clock), clock)
+    sections, clock = (context.settings.risk, context.settings.screening), context.settings.clock
+    cuts = [to_utc(each.test_from, clock) for each in sections if each and each.test_from]
+    return before(crashes, min(cuts), clock) if cuts else np.ones(len(crashes), bool)
 
 
 def _forget_coded_midnights(context: Context, crashes: pd.DataFrame) -> None:
