@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,7 +13,9 @@ from roadgeo.handoff.contents import Contents
 from roadgeo.handoff.words import label_of, number, written
 from roadgeo.io.geopackage import quote
 
-_SHARES = {"support", "confidence", "test_confidence", "log_hit_rate", "share", "p_excess"}
+_SHARES = {"support", "confidence", "test_confidence", "log_hit_rate", "p_excess"}
+_RULE = "rule_id conditions confidence support lift test_confidence log_hit_rate"
+_ACRONYMS = re.compile(r"\b(auc|rmse|mae)\b", re.IGNORECASE)
 _SITE = "rank name observed predicted expected excess p_excess later_crashes"
 
 
@@ -43,6 +46,11 @@ class Listing:
 
 # fmt: off
 SITES = (
+    Listing(
+        "The riskiest segments in the predicted hours",
+        "Each in its worst hour, with what sets it apart from an average road in an average hour.",
+        "risk_reasons", "name time expected_crashes reasons", "expected_crashes DESC", "risk",
+    ),
     Listing(
         "High-injury corridors", "Stretches with the most harm for their length.", "corridors",
         "rank name from_road to_road length_m observed severe later_crashes", "rank", "corridors",
@@ -75,15 +83,14 @@ SITES = (
 )
 RULES = (
     Listing(
-        "Closure rules",
+        "Closure rules at stations",
         "When all the conditions hold, the model advises closing in this share of hours "
         "(confidence). Support is how often that happens; lift, how many times more than usual.",
-        "closure_rules", "conditions confidence support lift test_confidence log_hit_rate",
-        "confidence DESC", limit=25,
+        "closure_rules", _RULE, "confidence DESC", limit=25,
     ),
     Listing(
-        "Friction rules", "The rules that carry the most weight.", "friction_rules",
-        "basis sentence share", "share DESC",
+        "Closure rules on segments", "These need no road sensor. The advised closures cite them.",
+        "segment_closure_rules", _RULE, "confidence DESC", limit=25,
     ),
 )
 # fmt: on
@@ -107,7 +114,7 @@ def scores(metrics: pd.DataFrame) -> Sheet:
     return Sheet(
         "",
         "",
-        [name.replace("_", " ").capitalize() for name in (*keys, *measures)],
+        [_heading(name) for name in (*keys, *measures)],
         [[*names, *(row.get(m, "") for m in measures)] for names, row in rows.items()],
         [False] * len(keys) + [True] * len(measures),
     )
@@ -137,6 +144,10 @@ def set_aside(contents: Contents) -> Sheet | None:
     return Sheet("Data set aside", about, headers, rows, numeric) if rows else None
 
 
+def _heading(name: str) -> str:
+    return _ACRONYMS.sub(lambda found: found[0].upper(), name.replace("_", " ").capitalize())
+
+
 def _sheet(contents: Contents, listing: Listing) -> Sheet | None:
     table, first = contents.tables.get(listing.layer), listing.order.split()[0]
     if table is None or first not in table.columns:
@@ -148,14 +159,14 @@ def _sheet(contents: Contents, listing: Listing) -> Sheet | None:
         source += f" JOIN {quote(carrier.name)} g USING ({key})"
         fields = {name: f"g.{quote(name)}" for name in carrier.columns} | fields
     names = [name for name in listing.columns.split() if name in fields]
-    found = contents.db.execute(
-        f"SELECT {'g' if key else 't'}.fid, {', '.join(fields[name] for name in names)} "
-        f"FROM {source} WHERE t.{first} NOT NULL ORDER BY t.{listing.order}, t.fid "
-        f"LIMIT {listing.limit}"
+    fid = "g.fid" if key else "t.fid"
+    found = contents.db.execute(  # Of several rows about one place, SQLite takes that of the max.
+        f"SELECT max(t.{first}), {fid}, {', '.join(fields[name] for name in names)} FROM {source} "
+        f"WHERE t.{first} NOT NULL GROUP BY 2 ORDER BY t.{listing.order}, 2 LIMIT {listing.limit}"
     ).fetchall()
     if not found:
         return None
-    fids, *cells = zip(*found, strict=True)
+    _, fids, *cells = zip(*found, strict=True)
     columns = {
         name: [_cell(name, table.columns.get(name), value, contents.timezone) for value in values]
         for name, values in zip(names, cells, strict=True)

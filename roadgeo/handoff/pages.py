@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from roadgeo import __version__
-from roadgeo.handoff.words import number
+from roadgeo.handoff.words import apart, number
 
 
 def render(template: str, **values: Any) -> str:
@@ -28,5 +28,6 @@ def _environment() -> Environment:
     script = files("roadgeo.handoff").joinpath("assets/map.js").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment.globals |= {"script": script, "script_digest": digest, "version": __version__}
+    environment.globals["apart"] = apart
     environment.filters["number"] = number
     return environment

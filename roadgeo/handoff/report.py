@@ -9,27 +9,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from roadgeo.handoff import listings
+from roadgeo.handoff import listings, summary
 from roadgeo.handoff.atlas import all_maps
 from roadgeo.handoff.contents import Contents, contents_of
 from roadgeo.handoff.outputs import replacing
 from roadgeo.handoff.pages import render
+from roadgeo.handoff.themes import GROUPS
 from roadgeo.handoff.webmap import map_data
-from roadgeo.handoff.words import number
 from roadgeo.io.store import Store
 
 if TYPE_CHECKING:
     from roadgeo.figures import Figure
 
 _INPUT_STAGES = ("roads", "weather", "crashes")
-_COUNTED = {
-    "segments": "road segments",
-    "crashes": "crash records",
-    "stations": "weather stations",
-    "observations": "station readings",
-    "closures": "advised closures",
-    "incidents": "traffic incidents",
-}
+_SUPPORTING = ("kriging", "surface", "predict")
+_READING_ORDER = [stage for stages in GROUPS.values() for stage in stages]
+_WIDE_INCHES = 9
 
 
 def write_report(
@@ -44,9 +39,11 @@ def write_report(
             title=contents.title,
             file_name=store.path.name,
             timezone=contents.timezone,
-            totals=_totals(contents),
+            totals=summary.totals(contents),
+            in_short=summary.in_short(contents),
             stages=stages,
-            results=[stage for stage in stages if stage["name"] not in _INPUT_STAGES],
+            results=sorted((s for s in stages if s["name"] not in _INPUT_STAGES), key=_place),
+            supporting=_SUPPORTING,
             inputs=[stage for stage in stages if stage["name"] in _INPUT_STAGES],
             map_data=map_data(store, contents, maps) if maps else None,
             sites=listings.listed(contents, listings.SITES),
@@ -57,16 +54,8 @@ def write_report(
         draft.write_text(page, encoding="utf-8")
 
 
-def _totals(contents: Contents) -> list[tuple[str, str]]:
-    totals = [
-        (number(contents.rows(contents.tables[name])), words)
-        for name, words in _COUNTED.items()
-        if name in contents.tables
-    ]
-    if "segments" in contents.tables and "length_m" in contents.tables["segments"].columns:
-        (metres,) = contents.db.execute("SELECT total(length_m) FROM segments").fetchone()
-        totals.insert(0, (number(metres / 1000), "km of road"))
-    return totals
+def _place(stage: dict[str, Any]) -> int:
+    return [*_READING_ORDER, stage["name"]].index(stage["name"])
 
 
 def _stages(
@@ -80,7 +69,10 @@ def _stages(
         | {
             "name": name,
             "scores": listings.scores(scores[name]) if name in scores else None,
-            "figures": [(caption, _png(figure)) for caption, figure in figures.get(name, ())],
+            "figures": [
+                (caption, _png(figure), figure.get_figwidth() > _WIDE_INCHES)
+                for caption, figure in figures.get(name, ())
+            ],
             "settings": json.dumps(record["settings"], indent=1, ensure_ascii=False),
         }
         for name, record in contents.records.items()

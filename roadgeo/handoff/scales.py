@@ -142,7 +142,7 @@ def kinds(looks: Mapping[str, tuple[str, int, str]]) -> Categories:
     )
 
 
-def round_down(value: float, leads: Sequence[float] = (1, 1.5, 2, 3, 5, 7)) -> float:
+def round_down(value: float, leads: Sequence[float] = (1, 1.5, 2, 3, 4, 5, 6, 8)) -> float:
     if value <= 0:
         return 0.0
     power = 10.0 ** np.floor(np.log10(value))

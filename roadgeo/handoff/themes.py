@@ -52,6 +52,7 @@ GROUPS = {
 _NOW, _SPELL = ("time",), ("start", "end")
 _POINTS = (2, 3, 4, 5, 5)
 _LEVELS = ("Low: {}", "Moderate: {}", "Raised: {}", "High: {}", "Very high: {}")
+_RISK = Tail(rising(HEAT, *_LEVELS), (0.55, 0.82, 0.95, 0.99))
 _CHANCES = (0.05, 0.2, 0.5, 0.8)
 _EXCESS = ("observed", "predicted", "expected", "rank")
 _TEMPERATURE = Steps(WARM, negative=COLD)
@@ -67,13 +68,21 @@ def _hourly(name: str, stage: str, title: str, column: str, scale: Scale, *tip: 
 # fmt: off
 THEMES = (
     Theme(
-        "risk", "risk", "Crash risk (crashes per km a year, at this hour's rate)",
-        "segment_hours", "expected_crashes", Tail(rising(HEAT, *_LEVELS)),
-        ("expected_crashes",), _NOW, per_km_year=True,
+        "risk", "risk", "Hourly crash risk (as crashes per km a year)",
+        "segment_hours", "expected_crashes", _RISK, ("expected_crashes",), _NOW, per_km_year=True,
+    ),
+    Theme(
+        "yearly_risk", "risk", "Crash risk over a year (per km)", "segment_risk",
+        "crashes_per_km_year", _RISK, ("crashes_per_year", "in_coverage"),
+    ),
+    Theme(
+        "reasons", "risk", "The hour's riskiest segments, and why", "risk_reasons", "rank",
+        Breaks((3, 10), rising(HEAT[:1:-1], "Top 3", "4th to 10th", "Others", weights=(5, 4, 3))),
+        ("reasons", "expected_crashes"), _NOW,
     ),
     Theme(
         "screening", "screening", "Segments: crashes above similar roads", "screening", "excess",
-        Tail(rising(HEAT), (0.5, 0.75, 0.9, 0.97)), _EXCESS,
+        Tail(rising(HEAT)), _EXCESS,
     ),
     Theme(
         "intersections", "screening", "Intersections: crashes above similar sites",

@@ -27,12 +27,18 @@ def label_of(column: str, layer: str | None = None) -> str:
     return f"{known.label} ({unit})" if (unit := unit_of(column, layer)) else known.label
 
 
-def number(value: float) -> str:
-    """Three significant digits, or all the whole ones, and no exponent unless it is tiny."""
+def number(value: float, digits: int = 3) -> str:
+    """A few significant digits, or all the whole ones, and no exponent unless it is tiny."""
     if not isfinite(value):
         return ""
-    text = f"{value:,.0f}" if abs(value) >= 999.5 else f"{value + 0.0:.3g}"
+    text = f"{value:,.0f}" if abs(value) >= 999.5 else f"{value + 0.0:.{digits}g}"
     return text.replace("-", "−")
+
+
+def apart(first: float, second: float) -> tuple[str, str]:
+    """Two numbers, with enough digits to tell them apart."""
+    digits = next((n for n in (3, 4, 5) if number(first, n) != number(second, n)), 3)
+    return number(first, digits), number(second, digits)
 
 
 def local_time(moment: str | datetime, timezone: str) -> str:

@@ -64,7 +64,7 @@ def test_an_empty_layer_and_a_view_export(tmp_path, ending):
     chosen = sample.layers()
     chosen["incidents"] = "traffic", chosen["incidents"][1][:0]
     store = Store(sample.write(tmp_path / "study.gpkg", chosen))
-    excel = partial(pd.read_excel, engine="calamine")
+    excel = partial(pd.read_excel, engine="openpyxl")
     read = {".parquet": gpd.read_parquet, ".csv": pd.read_csv, ".xlsx": excel}
     for layer, count in (("incidents", 0), ("map_station_closure", 12)):
         export(store, layer, tmp_path / f"{layer}{ending}")

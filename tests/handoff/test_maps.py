@@ -23,7 +23,7 @@ def legend(figure):
 
 def test_the_default_is_the_main_result_in_its_worst_hour(store):
     title = plot_map(store).get_suptitle()
-    assert title.startswith("Crash risk")
+    assert title.startswith("Hourly crash risk")
     assert "10 Mar 2024, 05:00" in title
 
 

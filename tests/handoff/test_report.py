@@ -61,6 +61,13 @@ def test_a_model_that_loses_is_said_to_at_the_top(report):
     assert "A <b>caption" in words(report, "#models")
 
 
+def test_it_opens_with_the_results_in_sentences(report):
+    crashes = sample.layers()["segment_hours"][1]["expected_crashes"].sum()
+    assert f"in the 6 predicted hours: {crashes:.3g}." in words(report, "#short")
+    assert "riskiest hour is Sun 10 Mar 2024, 05:00" in words(report, "#short")
+    assert "2 traffic incidents. The strongest is on =SUM(1,2)" in words(report, "#short")
+
+
 def test_it_lists_sites_rules_and_what_was_set_aside(report):
     assert f"1 {sample.NAMES[0]} 3 5" in words(report, "#sites")
     assert "=SUM(1,2) 80% 2.0% 7" in words(report, "#rules")
