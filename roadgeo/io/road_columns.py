@@ -42,6 +42,8 @@ def read_columns(source: Source, frame: pd.DataFrame | None, *, is_osm: bool) ->
         kind = float if column.kind == "number" else "str"
         rows[column.name] = rows.get(column.name, pd.Series(index=rows.index)).astype(kind)
     table.frame = _with_level(rows, trusted=is_osm or "level" in source.columns)
+    if not is_osm and rows["oneway"].isna().all() and rows["source_id"].notna().any():
+        _mark_directed_links(table)
     _orient(table, lenient=is_osm)
     return table
 
@@ -82,6 +84,27 @@ def _with_level(rows: gpd.GeoDataFrame, *, trusted: bool) -> gpd.GeoDataFrame:
     if "level" in rows and layer.name != "level":
         rows = rows.rename(columns={"level": free_names(["level"], rows.columns)[0]})
     return rows.assign(level=level)
+
+
+def _mark_directed_links(table: Table) -> None:
+    """Take lines as one-way where most roads are drawn once each way, under two ids.
+
+    Networks for probe speeds are made so, and merging the pairs would blend their directions.
+    """
+    rows = table.frame
+    xy, row = shapely.get_coordinates(rows.geometry.to_numpy(), return_index=True)
+    vertices = pd.Series(pd.factorize(xy[:, 0] + 1j * xy[:, 1])[0]).groupby(row)
+    links = pd.DataFrame({"start": vertices.first(), "end": vertices.last(), "n": vertices.size()})
+    links["id"] = rows["source_id"].array.take(links.index)
+    links = links[links["start"] != links["end"]].dropna().reset_index()
+    pairs = links.merge(links, left_on=["start", "end", "n"], right_on=["end", "start", "n"])
+    paired = np.isin(np.arange(len(rows)), pairs.loc[pairs["id_x"] != pairs["id_y"], "index_x"])
+    if paired.sum() > 2 and paired.mean() > 0.5:
+        rows["oneway"] = rows["oneway"].mask(paired, "forward")
+        table.notes.append(
+            f"{paired.sum():,} lines are drawn against another with its own id, so they are taken "
+            "as one-way. A `oneway` column overrules that."
+        )
 
 
 def _orient(table: Table, *, lenient: bool) -> None:

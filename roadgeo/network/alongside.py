@@ -20,10 +20,10 @@ def values_alongside(
 ) -> pd.Series:
     """For each line, the commonest value of the other lines that run beside half of it or more."""
     known = values.notna().to_numpy()
-    codes, distinct = pd.factorize(values[known], sort=True)
-    probes = _probe(lines, others[known], radius_m, most=15)
-    chosen = _vote(probes, np.append(codes, -1)[probes["other"]], len(lines))
-    return pd.Series(distinct.array.take(chosen, allow_fill=True), index=lines.index)
+    codes = pd.factorize(values[known], sort=True)[0]
+    order = np.flatnonzero(known)[np.argsort(codes)]  # Of lines on each other, the highest wins.
+    probes = _probe(lines, others.iloc[order], radius_m, most=15)
+    return _vote(probes, values.iloc[order]).set_axis(lines.index)
 
 
 def unite(
@@ -104,15 +104,16 @@ def _against(
         return gap, np.cos(np.angle(heading / vector))
 
 
-def _vote(probes: pd.DataFrame, code: np.ndarray, lines: int) -> np.ndarray:
-    """Each line's commonest code, or -1 if under half of its probes have one."""
-    votes = pd.DataFrame({"line": probes["line"], "code": code})[code >= 0]
-    tally = votes.groupby(["line", "code"]).size().sort_values(kind="stable").reset_index()
-    chosen = np.full(lines, -1)
+def _vote(probes: pd.DataFrame, values: pd.Series) -> pd.Series:
+    """For each line, the commonest value at its probes; null if under half of them have one."""
+    codes, distinct = pd.factorize(values, sort=True)
+    votes = probes[["line"]].assign(code=np.append(codes, -1)[probes["other"]])
+    cast = votes["code"] >= 0
+    tally = votes[cast].groupby(["line", "code"]).size().sort_values(kind="stable").reset_index()
+    turnout = cast.groupby(votes["line"]).mean().to_numpy()
+    chosen = np.full(len(turnout), -1)
     chosen[tally["line"]] = tally["code"]
-    return np.where(
-        np.bincount(probes["line"], code >= 0) * 2 >= np.bincount(probes["line"]), chosen, -1
-    )
+    return pd.Series(distinct.array.take(np.where(turnout >= 0.5, chosen, -1), allow_fill=True))
 
 
 def _enriched(
@@ -122,10 +123,7 @@ def _enriched(
     filled = {}
     for name in more.columns.drop(["geometry", "source_id", "oneway", "level"]):
         if more[name].notna().any():
-            codes, distinct = pd.factorize(more[name], sort=True)
-            chosen = _vote(own, np.append(codes, -1)[own["other"]], len(base))
-            taken = pd.Series(distinct.array.take(chosen, allow_fill=True), index=base.index)
-            filled[name] = base[name].where(base[name].notna(), taken.array)
+            filled[name] = base[name].where(base[name].notna(), _vote(own, more[name]).array)
     shared = probes[probes["other"] >= 0].groupby(["other", "line"], as_index=False)["size"].sum()
     longest = shared.groupby("line")["size"].transform("max")
     shared = shared[shared["size"] >= np.minimum(longest, 2 * radius_m)]

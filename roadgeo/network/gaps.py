@@ -27,10 +27,10 @@ def close_gaps(paths: Paths, level: np.ndarray, tolerance_m: float) -> tuple[Pat
     np.maximum.at(reach, leader, reach.copy())
     moved = leader != np.arange(len(leader))
     reach[moved] = 0
-    paths, onto_lines = _meet_lines(
-        Paths(xy[leader[place]], paths.line), leader[place], reach, level
-    )
-    return paths, int(moved.sum()) + onto_lines
+    place = leader[place]
+    paths = Paths(xy[place], paths.line)
+    sides = _nearest_sides(paths, xy, place, reach, level, loose=reach == tolerance_m)
+    return _meet_lines(paths, xy, place, reach, sides), int(moved.sum()) + sides["end"].nunique()
 
 
 def places_of(paths: Paths) -> tuple[np.ndarray, np.ndarray]:
@@ -54,16 +54,14 @@ def _gather_ends(xy: np.ndarray, reach: np.ndarray) -> np.ndarray:
 
 
 def _meet_lines(
-    paths: Paths, place: np.ndarray, reach: np.ndarray, level: np.ndarray
-) -> tuple[Paths, int]:
-    """Move ends onto the side of the nearest line in reach, which gains a vertex if it must."""
-    lines, xy = paths.lines(), np.zeros((len(reach), 2))
-    xy[place] = paths.xy
-    found = _nearest_sides(paths, lines, xy, place, reach, level)
-    end, line = found["end"].to_numpy(), found["line"].to_numpy()
-    distance = shapely.line_locate_point(lines[line], shapely.points(xy[end]))
+    paths: Paths, xy: np.ndarray, place: np.ndarray, reach: np.ndarray, sides: pd.DataFrame
+) -> Paths:
+    """Move each end onto the side of its line, which gains a vertex if it has none in reach."""
+    end, line, shape = (sides[name].to_numpy() for name in ("end", "line", "shape"))
+    xy = xy.copy()
+    distance = shapely.line_locate_point(shape, shapely.points(xy[end]))
     step = paths.step_at(line, distance)
-    foot = shapely.get_coordinates(shapely.line_interpolate_point(lines[line], distance))
+    foot = shapely.get_coordinates(shapely.line_interpolate_point(shape, distance))
     offsets = np.linalg.norm(paths.xy[[step, step + 1]] - xy[end], axis=2)
     has_vertex = offsets.min(axis=0) <= reach[end]
     foot[has_vertex] = paths.xy[step + offsets.argmin(axis=0)][has_vertex]
@@ -71,19 +69,19 @@ def _meet_lines(
     xy[end[chosen]] = foot[chosen]
     order = np.lexsort((distance, step))
     vertices = np.insert(xy[place], step[order] + 1, xy[end[order]], axis=0)
-    return Paths(vertices, np.insert(paths.line, step[order] + 1, line[order])), len(set(end))
+    return Paths(vertices, np.insert(paths.line, step[order] + 1, line[order]))
 
 
 def _nearest_sides(
     paths: Paths,
-    lines: np.ndarray,
     xy: np.ndarray,
     place: np.ndarray,
     reach: np.ndarray,
     level: np.ndarray,
+    loose: np.ndarray,
 ) -> pd.DataFrame:
     """Pairs of an `end` and the nearest `line` that it is not yet on and could drive onto."""
-    ends = np.flatnonzero(reach)
+    lines, ends = paths.lines(), np.flatnonzero(reach)
     points = shapely.points(xy[ends])
     which, line = shapely.STRtree(lines).query(points, "dwithin", reach[ends])
     apart = ~pd.Index(ends[which] * len(lines) + line).isin(place * len(lines) + paths.line)
@@ -92,6 +90,6 @@ def _nearest_sides(
     levels = np.unique(level, return_inverse=True)[1]
     on_level = np.isin(end * len(lines) + levels[line], place * len(lines) + levels[paths.line])
     gap = shapely.distance(points[which], lines[line])
-    found = pd.DataFrame({"end": end, "line": line, "gap": gap})
-    found = found[on_level | ((level[line] == 0) & (reach[end] == reach.max()))]
+    found = pd.DataFrame({"end": end, "line": line, "shape": lines[line], "gap": gap})
+    found = found[on_level | ((level[line] == 0) & loose[end])]
     return found[found["gap"] <= found.groupby("end")["gap"].transform("min") + 1e-6]

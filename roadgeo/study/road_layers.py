@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -27,6 +28,8 @@ from roadgeo.schema.common import ELEVATION
 from roadgeo.study.settings.roads import Join, Roads
 
 Joiner = Callable[[gpd.GeoDataFrame], pd.Series]
+Frames = dict[str, pd.DataFrame]
+"""Layers that are in memory, by their setting, such as `near.school`."""
 
 _REACH_DEG = 1.0
 _FILLABLE = {c.name: c for c in FIELDS if c.name != "oneway"}
@@ -55,35 +58,50 @@ def made_columns(section: Roads) -> list[str]:
     return [*fixed, *added]
 
 
-def read_layers(section: Roads, roads: gpd.GeoSeries) -> Layers:
+def take_frames(options: dict[str, Any]) -> tuple[dict[str, Any], Frames]:
+    """The options with no path where they had a data frame, and those frames."""
+    frames: Frames = {}
+
+    def take(key: str, given: Any) -> Any:
+        keys = given if isinstance(given, dict) else {"path": given}
+        if not isinstance(keys.get("path"), pd.DataFrame | gpd.GeoSeries):
+            return given
+        frames[key] = keys["path"] if keys["path"].ndim == 2 else keys["path"].to_frame("geometry")
+        return keys | {"path": ""}
+
+    plain = options | {"signals": take("signals", options.get("signals"))}
+    for group in ("near", "join"):
+        if isinstance(layers := options.get(group), dict):
+            plain[group] = {name: take(f"{group}.{name}", each) for name, each in layers.items()}
+    return plain, frames
+
+
+def read_layers(section: Roads, roads: gpd.GeoSeries, frames: Frames) -> Layers:
     """Read every secondary input, and stop if one misses the roads."""
     layers = Layers()
     if section.dem is not None:
         layers.dem = _raster(section.dem, ELEVATION, 1, roads)
-    named = section.near | ({} if section.signals is None else {"signal": section.signals})
-    for name, source in named.items():
-        table = read_table(source, (), shapes=True)
-        layers.near[f"dist_{name}_m"] = _placed(table, source, roads).geometry
-        layers.tables.append(table)
+    named = [(name, f"near.{name}", source) for name, source in section.near.items()]
+    for name, key, source in [*named, ("signal", "signals", section.signals)]:
+        if source is not None:
+            table = read_table(source, (), shapes=True, frame=frames.get(key))
+            layers.near[f"dist_{name}_m"] = _placed(table, key, roads).geometry
+            layers.tables.append(table)
     for name, join in section.join.items():
-        if all(file.suffix.lower() in raster.SUFFIXES for file in join.files()):
+        frame = frames.get(f"join.{name}")
+        if frame is None and all(file.suffix.lower() in raster.SUFFIXES for file in join.files()):
             layers.joins[name] = _raster_join(name, join, roads)
         else:
-            layers.joins[name], table = _vector_join(name, join, roads)
+            layers.joins[name], table = _vector_join(name, join, roads, frame)
             layers.tables.append(table)
     return layers
 
 
-def _names(source: Source) -> str:
-    files = source.files()
-    return files[0].name + ", ..." * (len(files) > 1)
-
-
-def _placed(table: Table, source: Source, roads: gpd.GeoSeries) -> gpd.GeoDataFrame:
+def _placed(table: Table, key: str, roads: gpd.GeoSeries) -> gpd.GeoDataFrame:
     """The rows with a geometry, if any of them is anywhere near the roads."""
     rows = located(table)
     if rows.empty:
-        table.notes.append(f"{_names(source)} has no rows with a position, so its column is empty.")
+        table.notes.append(f"{key} has no rows with a position, so its column is empty.")
         return rows
     theirs, ours = (each.envelope.to_crs(4326).bounds.to_numpy() for each in (rows, roads))
     low, high = ours[:, :2].min(axis=0) - _REACH_DEG, ours[:, 2:].max(axis=0) + _REACH_DEG
@@ -95,8 +113,8 @@ def _placed(table: Table, source: Source, roads: gpd.GeoSeries) -> gpd.GeoDataFr
         lon, lat = np.median(theirs[:, :2], axis=0)
         cause = "Longitude and latitude look swapped. " * meets(theirs[:, [1, 0, 3, 2]])
         raise InputError(
-            f"{_names(source)} lies around lon {lon:.3f}, lat {lat:.3f}, far from the roads. "
-            f"{cause}Check its `path`, `crs` and `columns`."
+            f"{key}: {rows['source_file'].iloc[0]} lies around lon {lon:.3f}, lat {lat:.3f}, far "
+            f"from the roads. {cause}Check its `path`, `crs` and `columns`."
         )
     return rows
 
@@ -105,7 +123,7 @@ def _raster(source: Source, column: Column, band: int, roads: gpd.GeoSeries) -> 
     grid = Raster(source, column, band)
     if np.isnan(grid.at(midpoints(Paths.of(roads)), roads.crs)).all():
         raise InputError(
-            f"{_names(source)} has no {column.name} at any road. "
+            f"{source.files()[0].name} has no {column.name} at any road. "
             "Check its `path`, `crs` and `units`."
         )
     return grid
@@ -120,7 +138,9 @@ def _raster_join(name: str, join: Join, roads: gpd.GeoSeries) -> Joiner:
     )
 
 
-def _vector_join(name: str, join: Join, roads: gpd.GeoSeries) -> tuple[Joiner, Table]:
+def _vector_join(
+    name: str, join: Join, roads: gpd.GeoSeries, frame: pd.DataFrame | None
+) -> tuple[Joiner, Table]:
     column = _FILLABLE.get(name) or Column(name, name, "")
     typed = name in _FILLABLE or join.how != "value"
     named = {} if join.how == "count" else {name: join.column or join.columns.get(name, name)}
@@ -130,14 +150,15 @@ def _vector_join(name: str, join: Join, roads: gpd.GeoSeries) -> tuple[Joiner, T
         shapes=True,
         own_columns=True,
         parsers={} if join.units else osm_tags.parsers(lenient=False),
+        frame=frame,
     )
-    rows = _placed(table, join, roads)
+    rows = _placed(table, f"join.{name}", roads)
     if rows.empty:
         return lambda segments: pd.Series(np.nan, segments.index), table
     try:
         check_join(rows.geometry, join.how)
     except InputError as error:
-        raise InputError(f"join.{name}, {_names(join)}: {error}") from None
+        raise InputError(f"join.{name}: {error}") from None
     values = rows[name] if named else pd.Series(1.0, rows.index)
     return lambda segments: join_values(
         segments, rows.geometry, values, how=join.how, radius_m=join.radius_m

@@ -22,6 +22,7 @@ from roadgeo.study.settings.roads import Roads
 
 _TAGS = (
     *("highway", "name", "oneway", "maxspeed", "lanes", "width", "surface"),
+    *("maxspeed:forward", "maxspeed:backward"),
     *("ref", "junction", "layer", "bridge", "tunnel", "area"),
     *osm_tags.ACCESS_TAGS,
 )
@@ -101,6 +102,8 @@ def _from_osm_file(path: Path, keys: Source, network: str) -> Lines:
     ways = extract.ways
     implied = ways["junction"].isin(["roundabout", "circular"]) | (ways["highway"] == "motorway")
     ways["oneway"] = ways["oneway"].mask(ways["oneway"].isna() & implied, "yes")
+    for sense in ("forward", "backward"):
+        ways["maxspeed"] = ways["maxspeed"].fillna(ways[f"maxspeed:{sense}"])
     ways["name"] = ways["name"].fillna(ways["ref"])
     lines = _from_extract(extract, path.name, keys)
     table, way_ids = lines.table, ways["osmid"].to_numpy(np.int64)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -24,7 +23,7 @@ from roadgeo.network.shape import shape_features
 from roadgeo.network.terrain import terrain
 from roadgeo.network.topology import node_lines
 from roadgeo.network.travel import travel_time_s
-from roadgeo.study.road_layers import Layers, made_columns, read_layers
+from roadgeo.study.road_layers import Frames, Layers, made_columns, read_layers, take_frames
 from roadgeo.study.road_lines import read_lines
 from roadgeo.study.settings.roads import Roads, locate_roads
 
@@ -41,7 +40,7 @@ def load_segments(roads: Any, *, seed: int = 0, **options: Any) -> gpd.GeoDataFr
         Seeds the sample of junctions that centrality uses in a large network.
     **options
         Any key of the `[roads]` section, such as `dem`, `near`, `join`, `max_length_m`, `columns`
-        and `crs`.
+        and `crs`. A layer of `near`, `join` or `signals` may be a data frame.
 
     Notes
     -----
@@ -50,8 +49,9 @@ def load_segments(roads: Any, *, seed: int = 0, **options: Any) -> gpd.GeoDataFr
     """
     named = isinstance(roads, str | os.PathLike | list | tuple)
     keys = locate_roads(roads) if named else {}
-    section = Roads.parse(keys | options, folder=Path(), origin="load_segments")
-    inputs = read_roads(section, None if named else roads)
+    options, frames = take_frames(options)
+    section = Roads.parse(keys | options, origin="load_segments")
+    inputs = read_roads(section, None if named else roads, frames)
     table = build_segments(inputs, section, seed)
     if len(table.set_aside):
         reasons = "; ".join(
@@ -76,34 +76,39 @@ class RoadInputs:
     layers: Layers
 
 
-def read_roads(section: Roads, held: Any = None) -> RoadInputs:
+def read_roads(section: Roads, held: Any = None, frames: Frames | None = None) -> RoadInputs:
+    """Read the section's files, less the roads that are `held` and the layers in `frames`."""
     taken = made_columns(section)
     inputs = read_lines(section, held)
-    frames = [each.table.frame for each in inputs]
-    crs = metric_crs(
-        pd.concat([frame.geometry.to_crs(frames[0].crs) for frame in frames]), section.metric_crs
-    )
-    lines = free_own_columns(pd.concat([f.to_crs(crs) for f in frames], ignore_index=True), taken)
-    layers = read_layers(section, lines.geometry[np.isfinite(lines.length)])
-    signals = [each.signals.to_crs(crs) for each in inputs if each.signals is not None]
+    table = _projected([each.table for each in inputs], section.metric_crs)
+    table.frame = free_own_columns(table.frame, taken)
+    layers = read_layers(section, table.frame.geometry, frames or {})
+    table = _with_accounts(table.frame, [table, *layers.tables])
+    signals = [each.signals.to_crs(4326) for each in inputs if each.signals is not None]
     if signals:
         layers.near.setdefault("dist_signal_m", pd.concat(signals))
-    tables = [*(each.table for each in inputs), *layers.tables]
-    table = Table(
-        lines,
-        pd.concat([each.set_aside for each in tables], ignore_index=True),
-        [note for each in tables for note in each.notes],
-    )
-    lost = ~np.isfinite(lines.length)
-    if lost.all():
-        raise InputError("The roads lie outside what their CRS can show. Check `crs`.")
-    set_rows_aside(table, lines[lost], "on the far side of the world")
-    table.frame = lines[~lost]
     # Node ids hold across extracts, but each graph numbers its own.
     noded = len(signals) == len(inputs) and (
         len(inputs) == 1 or all(map(osm_format, section.files()))
     )
     return RoadInputs(table, noded, bool(signals), layers)
+
+
+def _projected(tables: list[Table], wanted: Any) -> Table:
+    frames = [table.frame for table in tables]
+    crs = metric_crs(pd.concat([each.geometry.to_crs(frames[0].crs) for each in frames]), wanted)
+    lines = pd.concat([each.to_crs(crs) for each in frames], ignore_index=True)
+    lost = ~np.isfinite(lines.bounds).all(axis=1)
+    if lost.all():
+        raise InputError("The roads lie outside what their CRS can show. Check `crs`.")
+    table = _with_accounts(lines[~lost], tables)
+    set_rows_aside(table, lines[lost], "too far from the others to project")
+    return table
+
+
+def _with_accounts(lines: gpd.GeoDataFrame, tables: list[Table]) -> Table:
+    set_aside = pd.concat([table.set_aside for table in tables], ignore_index=True)
+    return Table(lines, set_aside, [note for table in tables for note in table.notes])
 
 
 def build_segments(inputs: RoadInputs, section: Roads, seed: int) -> Table:
@@ -119,7 +124,7 @@ def build_segments(inputs: RoadInputs, section: Roads, seed: int) -> Table:
 
 def noded_segments(inputs: RoadInputs, section: Roads) -> Table:
     """The segments with their ids, junctions and road columns, before any feature."""
-    table = Table(inputs.lines.frame, inputs.lines.set_aside, list(inputs.lines.notes))
+    table = _with_accounts(inputs.lines.frame, [inputs.lines])
     lines = table.frame if inputs.noded else _united(table, section.overlap_m)
     noding = node_lines(
         lines.drop(columns=PROVENANCE),
@@ -144,7 +149,9 @@ def _united(table: Table, overlap_m: float) -> gpd.GeoDataFrame:
     starts = (names != names.shift()) | (lines["source_line"].diff() < 0)
     if overlap_m == 0 or starts.sum() == 1:
         return lines
-    united, *others = (rows for _, rows in lines.groupby(starts.cumsum()))
+    content = pd.util.hash_pandas_object(lines.drop(columns=[*PROVENANCE, "geometry"]), index=False)
+    by_content = lines.iloc[content.argsort()]  # Ties must not go by the order of the rows.
+    united, *others = (rows for _, rows in by_content.groupby(starts.cumsum()))
     for more in others:
         both = unite(united, more, overlap_m)
         if both is not None:

@@ -108,3 +108,10 @@ def test_footways_are_left_out_with_a_note():
 
 def test_a_geometry_column_of_another_name():
     assert len(load_segments(CLEAN.rename_geometry("shape"))) == len(load_segments(CLEAN.geometry))
+
+
+def test_a_network_drawn_once_each_way_under_two_ids_keeps_its_directions():
+    links = roads(*LINES, *(line[::-1] for line in LINES), source_id=["a+", "b+", "a-", "b-"])
+    segments = load_segments(links)
+    assert segments["oneway"].all()
+    assert sorted(segments["source_id"]) == ["a+", "a+", "a-", "a-", "b+", "b-"]

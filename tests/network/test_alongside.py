@@ -1,5 +1,7 @@
+import geopandas as gpd
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from roadgeo import load_segments
@@ -57,15 +59,12 @@ def test_a_file_for_each_direction_keeps_both(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Set aside")
 def test_calgary_united_holds_the_incidents_of_both_layers(data):
-    import geopandas as gpd
-    import pandas as pd
-
     folder = data / "calgary"
     volumes = {"path": folder / "Traffic_Volumes_for_2018.csv.gz", "columns": {"aadt": "VOLUME"}}
     limits = {"path": folder / "Speed_Limits.csv.gz", "columns": {"speed_limit_kmh": "SPEED"}}
-    segments = load_segments([volumes, limits])
+    segments = load_segments([limits, volumes])
     rows = pd.read_csv(folder / "Traffic_Incidents.csv.gz")
     incidents = gpd.GeoSeries.from_xy(rows["Longitude"], rows["Latitude"], crs=4326)
     near = segments.sindex.query(incidents.to_crs(segments.crs), "dwithin", distance=30)[0]
-    assert len(np.unique(near)) / len(rows) > 0.94
-    assert segments["length_m"].sum() < 1_800_000  # The two files have 2,741 km between them.
+    assert len(np.unique(near)) / len(rows) > 0.945
+    assert segments["length_m"].sum() < 2_100_000  # The two files have 2,741 km between them.

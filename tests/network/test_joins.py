@@ -66,3 +66,21 @@ def test_a_layer_with_swapped_coordinates_is_refused(tmp_path):
 def test_mistakes_are_named(tmp_path, name, keys, message):
     with pytest.raises(RoadgeoError, match=message):
         joined(tmp_path, placed([shapely.box(0, 0, 9, 9)], people=[1]), name, **keys)
+
+
+def test_layers_may_be_data_frames():
+    homes = points((100, 50), people=[10])
+    join = {"people": homes, "homes": {"path": homes, "how": "count"}}
+    first = (
+        load_segments(ROADS, near={"home": homes.geometry}, signals=homes, join=join)
+        .sort_values("name")
+        .iloc[0]
+    )
+    found = first[["dist_home_m", "dist_signal_m", "people", "homes"]].tolist()
+    assert found == pytest.approx([50, 50, 10, 1], abs=0.01)
+
+
+def test_an_empty_layer_gives_an_empty_column():
+    nothing = points((0, 0), people=[1]).iloc[:0]
+    segments = load_segments(ROADS, near={"home": nothing}, join={"people": nothing})
+    assert segments[["dist_home_m", "people"]].isna().all(axis=None)

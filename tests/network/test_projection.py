@@ -57,3 +57,9 @@ def test_swapped_coordinates_are_named():
 def test_the_results_must_be_in_metres():
     with pytest.raises(RoadgeoError, match="not a CRS in metres"):
         load_segments(degrees([(9, 47), (9.1, 47)]), metric_crs=4326)
+
+
+def test_a_line_that_cannot_be_projected_is_reported():
+    town = [[(9, 1 + i / 100), (9.01, 1 + i / 100)] for i in range(200)]
+    with pytest.warns(UserWarning, match="1 too far from the others"):
+        assert len(load_segments(degrees(*town, [(99, 0), (99.1, 0)]))) == 200
