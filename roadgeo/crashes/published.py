@@ -20,7 +20,6 @@ _TREES = {
     "subsample": 0.8,
     "eta": 0.3,
     "eval_metric": "auc",
-    "base_score": 0.5,
 }
 
 
@@ -48,7 +47,7 @@ class PublishedRiskModel(HourlyModel):
             *history.cases(settled, rng), covered, history.wall[:settled], rng
         )
         seen = self.surroundings_.pairs(hours, sample.rows, sample.hours, weather)
-        held = rng.random(len(sample.rows)) < 0.1
+        held = np.arange(len(sample.rows)) % 10 == 0
         self.classifier_ = Classifier(_TREES | {"seed": self.seed}, 500)
         self.classifier_.fit(self._features(seen), sample.is_crash, np.zeros(len(held)), held)
 

@@ -67,7 +67,8 @@ class SegmentRates(Model):
         # A negative weight would only recover a segment's own count from its neighbours' trees.
         nearby = _regress(fared, counts, self.from_features_, covered, least=0)
         means = self.from_features_ * np.exp(nearby.to_numpy().sum(axis=1))
-        self.prior_, self.expected_ = shrink(counts, means, length, covered)
+        traits = _traits(roads, length, means, _roughness(neighbours, counts, means, covered))
+        self.prior_, self.expected_ = shrink(counts, means, traits, covered)
 
         parts = pd.concat([power, trees], axis=1).drop(columns="")
         parts = parts - np.average(parts, axis=0, weights=length).astype(np.float32)
@@ -133,6 +134,27 @@ def _neighbour_terms(neighbours: Neighbours, counts: np.ndarray, means: np.ndarr
             name: np.log((ring @ (counts * trust) + 1) / (ring @ (means * trust) + 1))
             for name, ring in neighbours.rings.items()
         }
+    )
+
+
+def _roughness(
+    neighbours: Neighbours, counts: np.ndarray, means: np.ndarray, covered: np.ndarray
+) -> np.ndarray:
+    """How much more than chance the counts around each segment stray from their predictions."""
+    excess = np.minimum(((counts - means) ** 2 - counts) / (means + means**2), 5) * covered
+    around = neighbours.rings["carriageway"] + 0.3 * neighbours.rings["area"]
+    return around @ excess / (around.sum(axis=1) + 1)
+
+
+def _traits(
+    roads: pd.DataFrame, length: np.ndarray, means: np.ndarray, roughness: np.ndarray
+) -> np.ndarray:
+    """What bears on how far a segment's true rate may be from its prediction."""
+    busy, long = (np.clip(np.log(each / each.mean()), -5, 5) for each in (means, length + 10))
+    known = roads.reindex(columns=["beside_m", "met_most:streets", "met_least:streets"])
+    kinds = known["beside_m"] < 50, known["met_most:streets"] > 1, known["met_least:streets"] > 1
+    return np.column_stack(
+        [busy, long, busy**2 / 3, long**2 / 3, busy * long / 3, roughness, *kinds]
     )
 
 

@@ -39,7 +39,11 @@ _REASONS = {
 }
 LABELS = {
     "rank": "Road class, from local (1) to motorway (7)",
-    "count": "Other roads",
+    "streets": "Streets",
+    "beside_m": "Distance to a parallel road (m)",
+    "beside_east_m": "Parallel road to the east (m)",
+    "beside_north_m": "Parallel road to the north (m)",
+    "beside_count": "Roads within 30 m",
     "block_size_m": "Length of nearby segments (m)",
     "spacing_m": "Distance to nearby segments (m)",
     "east_km": "East of the centre (km)",
@@ -76,6 +80,11 @@ def reason_for(feature: str) -> str:
         if feature == reason or re.fullmatch(features, feature):
             return reason
     return re.sub("^dist_(.*)_m$", r"distance to \1", feature.split("=")[0]).replace("_", " ")
+
+
+def is_own(feature: str) -> bool:
+    """Whether a feature comes from a layer that the user added."""
+    return reason_for(feature) not in _REASONS
 
 
 def kind_of(reason: str) -> str:

@@ -12,13 +12,15 @@ from roadgeo.crashes.history import History
 from roadgeo.crashes.hourly import UNSETTLED_HOURS, HourlyModel
 from roadgeo.crashes.neighbours import Neighbours, class_rank
 from roadgeo.crashes.rates import SegmentRates
+from roadgeo.crashes.reasons import is_own
 from roadgeo.crashes.roads import plane_km
 from roadgeo.crashes.sampling import CONTROLS, Sample, matched_sample
 from roadgeo.crashes.situations import Hours, Situations
 from roadgeo.crashes.trees import Classifier
 from roadgeo.weather.sun import glare
 
-_ROUNDS = 50
+# Small, heavily damped trees in a fixed number did better on later years than early stopping.
+_MOST_TREES, _CRASHES_A_TREE = 64, 250
 _TREES = {
     "max_depth": 4,
     "eta": 0.3,
@@ -26,9 +28,17 @@ _TREES = {
     "reg_lambda": 1000,
     "colsample_bytree": 0.6,
     "max_bin": 32,
-    "base_score": 0.5,
 }
-_ROADS = ("speed_limit_kmh", "curve_radius_m", "grade_pct", "elevation_m", "dist_signal_m")
+_ROADS = (
+    "speed_limit_kmh",
+    "curve_radius_m",
+    "grade_pct",
+    "elevation_m",
+    "dist_signal_m",
+    "aadt",
+    "flow",
+    "closeness",
+)
 _READINGS = ("temperature_c", "wind_speed_ms")
 _CONDITIONS = ("wet", "heavy", "snow", "recent_wet", "recent_snow", "frost", "poor_visibility")
 
@@ -56,7 +66,7 @@ class RiskModel(HourlyModel):
         self._rates = rates = SegmentRates(seed=self.seed).fit(
             segments, counts, self.covered_, features=features, neighbours=neighbours
         )
-        self.road_parts_, self.roads_ = rates.parts_, _hourly_roads(segments, rates)
+        self.road_parts_, self.roads_ = rates.parts_, _hourly_roads(segments, rates, features)
         shares = rates.expected_ / rates.expected_[self.covered_].sum()
         zone = self.surroundings_.zones.of_segment
         by_zone = np.bincount(zone, shares * self.covered_, len(self.surroundings_.zones.rows))
@@ -70,7 +80,7 @@ class RiskModel(HourlyModel):
 
         weights = (seen_share * calendar * np.exp(self.calendar_.drift_))[:-UNSETTLED_HOURS]
         sample, margin = self._draw(history, hours, neighbours, weights, weathered)
-        typical, gain = self._learn_trees(history, hours, weather, sample, margin)
+        typical, gain = self._learn_trees(hours, weather, sample, margin)
 
         due = calendar * (weathered @ (by_zone / climate))
         level = smooth_level(history.hours, history.by_hour(), due)
@@ -123,7 +133,6 @@ class RiskModel(HourlyModel):
 
     def _learn_trees(
         self,
-        history: History,
         hours: Hours,
         weather: Weather | None,
         sample: Sample,
@@ -132,10 +141,9 @@ class RiskModel(HourlyModel):
         """Fit the classifier. Returns some controls, and the mean multiplier that it gives."""
         seen = self.surroundings_.pairs(hours, sample.rows, sample.hours, weather)
         margin = margin + self._weather_effect(seen)
-        # Whole days are held out, since one storm's crashes would vouch for each other.
-        held = history.day_of_hour[sample.hours] % 5 == 0
-        self.classifier_ = Classifier(_TREES | {"seed": self.seed}, _ROUNDS)
-        self.classifier_.fit(self._features(seen), sample.is_crash, margin, held)
+        rounds = int(np.clip(sample.crashes // _CRASHES_A_TREE, 1, _MOST_TREES))
+        self.classifier_ = Classifier(_TREES | {"seed": self.seed}, rounds)
+        self.classifier_.fit(self._features(seen), sample.is_crash, margin)
 
         controls = np.flatnonzero(~sample.is_crash)
         controls = np.random.default_rng(self.seed).permutation(controls)[:30_000]
@@ -198,9 +206,12 @@ class RiskModel(HourlyModel):
         return pd.concat([roads, pd.DataFrame(parts), trees], axis=1)
 
 
-def _hourly_roads(segments: pd.DataFrame, rates: SegmentRates) -> pd.DataFrame:
+def _hourly_roads(segments: pd.DataFrame, rates: SegmentRates, features: list[str]) -> pd.DataFrame:
     """The few road features that the hourly trees see. None holds the segment's own crashes."""
-    known = segments.reindex(columns=[*_ROADS, "oneway", "orientation_deg"]).astype(float)
+    joined = [
+        name for name in features if is_own(name) and name in segments.select_dtypes("number")
+    ][:3]
+    known = segments.reindex(columns=[*_ROADS, *joined, "oneway", "orientation_deg"]).astype(float)
     xy = plane_km(segments)
     east, north = (xy - np.average(xy, axis=0, weights=rates.from_features_)).T
     heading, oneway = np.radians(known["orientation_deg"]), known.pop("oneway").fillna(0)

@@ -1,45 +1,92 @@
 """How far a segment's own crashes should move its prediction."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
-import pandas as pd
 from scipy import optimize, special
 
 # Crash sites move, and so does the way that they are geocoded: history is never quite trusted.
-_FORGOTTEN = 0.06
+_FORGOTTEN = 0.05
+_MOST_ROWS = 20_000
+_RIDGE = 3.0
+
+
+@dataclass
+class _Mixture:
+    """Two gamma distributions of true rates, as arrays of (2, segments) or (2, 1)."""
+
+    share: np.ndarray
+    mean: np.ndarray
+    size: np.ndarray
+
+    @classmethod
+    def of(cls, shape: np.ndarray, means: np.ndarray, traits: np.ndarray) -> Self:
+        (odds, higher, wider), (for_mean, for_size) = shape[:3], shape[3:].reshape(2, -1)
+        return cls(
+            special.expit(np.array([[-1], [1]]) * (odds - 3)),
+            means * np.exp(np.clip(traits @ for_mean, -3, 3) + np.array([[0], [higher + 1]])),
+            np.exp(np.clip(traits @ for_size, -8, 8) + np.array([[0.5], [wider - 1]])),
+        )
+
+    def fit(self, counts: np.ndarray) -> np.ndarray:
+        """The log of each component's share times the chance that it gives the counts."""
+        mean, size = self.mean, self.size
+        ways = special.gammaln(counts + size) - special.gammaln(size)
+        return (
+            np.log(self.share)
+            + ways
+            - size * np.log1p(mean / size)
+            - counts * np.log1p(size / mean)
+        )
 
 
 def shrink(
-    counts: np.ndarray, means: np.ndarray, length_m: np.ndarray, covered: np.ndarray
+    counts: np.ndarray, means: np.ndarray, traits: np.ndarray, covered: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each segment's expected count before and after seeing its own, by empirical Bayes.
 
     True rates spread around `means` as a mixture of two gamma distributions: a narrow one for
-    ordinary roads and a wide one for black spots. Their spread depends on the mean and on the
-    length, and is fitted by maximum likelihood to the `covered` segments.
+    ordinary roads and a wide one for black spots. Their level and spread depend on the columns of
+    `traits`, and are fitted by maximum likelihood to the `covered` segments.
     """
-    traits = np.log([means / means.mean(), (length_m + 10) / (length_m + 10).mean()]).T
-    rows = pd.DataFrame(traits[covered]).assign(count=counts[covered])
-    alike = rows.groupby([(rows[0] * 4).round(), (rows[1] * 2).round(), rows["count"].to_numpy()])
-    typical, weight = alike.mean().to_numpy(), alike.size().to_numpy()
-
-    def loss(shape: np.ndarray) -> float:
-        fit = _mixture(shape, typical[:, 2], typical[:, :2], means.mean())[0]
-        return float(2 * shape @ shape - weight @ np.logaddexp(*fit)) / len(rows) ** 0.5
-
-    shape = optimize.minimize(loss, np.zeros(9), method="L-BFGS-B", bounds=[(-6, 6)] * 9).x
-    fit, share, mean, size = _mixture(shape, counts, traits, means.mean())
-    prior = (share * mean).sum(axis=0)
-    posterior = (special.softmax(fit, axis=0) * mean * (size + counts) / (size + mean)).sum(axis=0)
+    traits = np.column_stack([np.ones(len(counts)), traits - traits[covered].mean(axis=0)])
+    groups = [np.flatnonzero(covered & kind) for kind in (counts == 0, counts > 0)]
+    steps = [1 + len(group) // _MOST_ROWS for group in groups]
+    rows = np.concatenate([group[::step] for group, step in zip(groups, steps, strict=True)])
+    sample = counts[rows], means[rows], traits[rows], np.where(counts[rows] > 0, *steps[::-1])
+    start = np.zeros(3 + 2 * traits.shape[1])
+    found = optimize.minimize(
+        _loss, start, sample, jac=True, bounds=[(-6, 6)] * len(start), tol=1e-7
+    )
+    mixture = _Mixture.of(found.x, means, traits)
+    mean, size = mixture.mean, mixture.size
+    prior = (mixture.share * mean).sum(axis=0)
+    belief = special.softmax(mixture.fit(counts), axis=0)
+    posterior = (belief * mean * (size + counts) / (size + mean)).sum(axis=0)
     return prior, np.where(covered, (1 - _FORGOTTEN) * posterior + _FORGOTTEN * prior, prior)
 
 
-def _mixture(
-    shape: np.ndarray, counts: np.ndarray, traits: np.ndarray, scale: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For both components: the log probability of the counts, and its share, mean and size."""
-    size = np.exp(shape[0] + traits @ shape[1:3] + np.array([[0.5], [shape[3] - 1]]))
-    mean = scale * np.exp(shape[4] + traits @ (shape[5:7] + np.eye(2)[0]) + [[0], [shape[7] + 1]])
-    share = special.expit(np.array([[-1], [1]]) * (shape[8] - 3))
-    fit = special.gammaln(counts + size) - special.gammaln(size)
-    fit -= size * np.log1p(mean / size) + counts * np.log1p(size / mean)
-    return fit + np.log(share), share, mean, size
+def _loss(
+    shape: np.ndarray, counts: np.ndarray, means: np.ndarray, traits: np.ndarray, weight: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The penalised negative log likelihood for each crash, and its gradient."""
+    mixture = _Mixture.of(shape, means, traits)
+    fit, mean, size = mixture.fit(counts), mixture.mean, mixture.size
+    total = np.logaddexp(*fit)
+    belief, surprise = weight * np.exp(fit - total), (counts - mean) / (size + mean)
+    by_mean = belief * size * surprise
+    steeper = special.digamma(counts + size) - special.digamma(size)
+    by_size = belief * size * (steeper - np.log1p(mean / size) - surprise)
+    by_odds = belief[1].sum() - mixture.share[1, 0] * weight.sum()
+    slope = np.r_[
+        by_odds,
+        by_mean[1].sum(),
+        by_size[1].sum(),
+        by_mean.sum(0) @ traits,
+        by_size.sum(0) @ traits,
+    ]
+    crashes = weight @ counts
+    return (_RIDGE * shape @ shape - weight @ total) / crashes, (
+        2 * _RIDGE * shape - slope
+    ) / crashes

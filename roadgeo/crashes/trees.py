@@ -21,25 +21,32 @@ class Classifier(Stored):
         self.settings, self.rounds = settings, rounds
 
     def fit(
-        self, features: Features, crash: np.ndarray, margin: np.ndarray, held: np.ndarray
+        self,
+        features: Features,
+        crash: np.ndarray,
+        margin: np.ndarray,
+        held: np.ndarray | None = None,
     ) -> Self:
-        """Add trees to the log odds in `margin` for as long as they help on the `held` rows."""
+        """Add trees to the log odds in `margin`; if rows are `held` out, only while they help."""
         self.features_ = list(features)
         values = self._matrix(features)
-        settings = {"objective": "binary:logistic", "max_bin": 256} | self.settings
-        if not (crash[held].any() and crash[~held].any()):
-            held = np.zeros(len(crash), bool)
+        settings = {
+            "objective": "binary:logistic",
+            "max_bin": 256,
+            "base_score": 0.5,
+        } | self.settings
+        rows = slice(None) if held is None else ~held
         learn = xgb.QuantileDMatrix(
-            values[~held], crash[~held], base_margin=margin[~held], max_bin=settings["max_bin"]
+            values[rows], crash[rows], base_margin=margin[rows], max_bin=settings["max_bin"]
         )
-        if held.any():
+        if held is None:
+            booster = xgb.train(settings, learn, self.rounds)
+        else:
             check = [(xgb.DMatrix(values[held], crash[held], base_margin=margin[held]), "held")]
             booster = xgb.train(
                 settings, learn, self.rounds, evals=check, early_stopping_rounds=10, verbose_eval=0
             )
             booster = booster[: booster.best_iteration + 1]
-        else:
-            booster = xgb.train(settings, learn, 1)
         self.trees_ = bytes(booster.save_raw("ubj"))
         return self
 
