@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from roadgeo.handoff.scales import (
     COLD,
     VIOLET,
     WARM,
+    Breaks,
     Categories,
     Legend,
     Look,
@@ -20,13 +21,15 @@ from roadgeo.handoff.scales import (
     Steps,
     Tail,
     rising,
+    spread,
 )
 from roadgeo.handoff.themes import GROUPS, THEMES, Theme
-from roadgeo.handoff.words import label_of, unit_of
+from roadgeo.handoff.words import label_of, number, unit_of
 from roadgeo.io.geopackage import quote
 
 _METRE_HOURS = 1000 * 8766  # In a kilometre-year.
 _HOUR = pd.Timedelta(hours=1)
+_NUMERIC = ("REAL", "FLOAT", "INTEGER")
 _SAMPLE = 20_000
 # Row numbers in golden-ratio steps, which no regular order of segments and hours can fool.
 _SCATTER = f"""t.fid IN (
@@ -100,13 +103,7 @@ def all_maps(contents: Contents) -> list[Map]:
 
 def choose_maps(contents: Contents, subject: str | None, layer: str | None = None) -> list[Map]:
     """The maps of a theme, a stage or a column, the most telling first."""
-    themes = [theme for theme in THEMES if layer in (None, theme.layer)]
-    if subject is not None:
-        stages = {subject, *GROUPS.get(subject.capitalize(), ())}
-        named = [t for t in themes if subject == t.name]
-        named += [t for t in themes if t.stage in stages and subject != t.name]
-        plain = [t for t in themes if subject == t.column and not t.per_km_year]
-        themes = (plain or named) if layer else (named or plain)
+    themes = _themes_of(contents, subject, layer)
     if maps := [found for theme in themes if (found := _fit(contents, theme))]:
         return maps
     tables = [
@@ -125,6 +122,18 @@ def choose_maps(contents: Contents, subject: str | None, layer: str | None = Non
     known = [each.theme.name for each in all_maps(contents)]
     known += [column for table in tables for column in table.columns]
     raise StudyError(f"This study has no map of {subject!r}. {suggest(subject, known)}")
+
+
+def _themes_of(contents: Contents, subject: str | None, layer: str | None) -> list[Theme]:
+    themes = [theme for theme in THEMES if layer in (None, theme.layer)]
+    if subject is None:
+        return themes
+    of_column = [t for t in themes if subject == t.column and not t.per_km_year]
+    if layer in contents.tables and subject in contents.tables[layer].columns:
+        return of_column
+    stages = {subject, *GROUPS.get(subject.capitalize(), ())}
+    named = [t for t in themes if subject in (t.name, t.layer) or t.stage in stages]
+    return sorted(named, key=lambda theme: theme.name != subject) or of_column
 
 
 def _fit(contents: Contents, theme: Theme) -> Map | None:
@@ -166,20 +175,25 @@ def _sample(contents: Contents, theme: Theme) -> pd.DataFrame:
 def _improvise(contents: Contents, table: Table, column: str) -> Theme:
     """A theme for any column."""
     clock = ("time",) if "time" in table.columns and not table.geometry else ()
-    title = label_of(column, table.name)
-    scale: Scale = Steps(VIOLET[1:])
-    if table.columns[column] in ("REAL", "FLOAT", "DOUBLE", "INTEGER", "MEDIUMINT"):
-        values = _sample(contents, Theme("", "", "", table.name, column, scale))["value"]
-        if len(values) and values.min() < 0:
-            scale = Steps(WARM, negative=COLD)
-        elif len(values) and values.quantile(0.99) > 8 * values.median():
-            scale = Tail(rising(VIOLET))
-    else:
-        values = _sample(contents, Theme("", "", "", table.name, column, Categories(())))["value"]
-        if table.columns[column] == "BOOLEAN":
-            values = values.dropna().astype(bool)
-        scale = _commonest(values.dropna().astype("str"))
-    return Theme(column, table.stage, title, table.name, column, scale, clock=clock)
+    title, kind = label_of(column, table.name), table.columns[column]
+    theme = Theme(column, table.stage, title, table.name, column, Categories(()), clock=clock)
+    if kind in _NUMERIC:
+        values = _sample(contents, replace(theme, scale=Steps(VIOLET)))["value"]
+        return replace(theme, scale=_fitting(values))
+    values = _sample(contents, theme)["value"].dropna()
+    return replace(theme, scale=_commonest(values.astype(bool if kind == "BOOLEAN" else "str")))
+
+
+def _fitting(values: pd.Series) -> Scale:
+    distinct = np.unique(values.to_numpy(float))
+    if 0 < len(distinct) <= len(VIOLET) and (distinct % 1 == 0).all():
+        looks = spread(rising(VIOLET), len(distinct))
+        named = [replace(look, label=number(n)) for look, n in zip(looks, distinct, strict=True)]
+        return Breaks(list((distinct[1:] + distinct[:-1]) / 2), named)
+    if values.min() < 0:
+        return Steps(WARM, negative=COLD)
+    skewed = len(values) and values.quantile(0.99) > 8 * values.median()
+    return Tail(rising(VIOLET)) if skewed else Steps(VIOLET[1:])
 
 
 def _commonest(values: pd.Series) -> Categories:

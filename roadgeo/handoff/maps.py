@@ -22,7 +22,7 @@ from roadgeo.handoff.contents import contents_of
 from roadgeo.handoff.outputs import replacing
 from roadgeo.handoff.pages import render
 from roadgeo.handoff.painting import Ground, hour_of, outlines, paint, read_rows, thinning
-from roadgeo.handoff.scales import LINE_WIDTHS, POINT_SIZES, ROAD, Look, round_down
+from roadgeo.handoff.scales import BARE, LINE_WIDTHS, POINT_SIZES, Look, round_down
 from roadgeo.handoff.webmap import map_data
 from roadgeo.handoff.words import local_time, number, printable
 from roadgeo.io.store import Store
@@ -61,7 +61,7 @@ def plot_map(
     scale = 1.0
     if ground.base == "segments":
         scale = thinning(ground.features("segments"), box)
-        _draw(axes, ground.features("segments").geometry, _pen(Look(ROAD, 1), "line", scale))
+        _draw(axes, ground.features("segments").geometry, _pen(BARE, "line", scale))
     for index, look in enumerate(each.legend.looks):
         _draw(axes, features.geometry[classes == index], _pen(look, each.carrier.shape, scale))
     if each.carrier.shape == "point" and each.heading == "station":
@@ -70,7 +70,7 @@ def plot_map(
     axes.set_axis_off()
     when = "" if hour is None else f"\n{local_time(hour, contents.timezone)}, local time"
     figure.suptitle(literal(printable(each.theme.title)) + when, x=0.01, ha="left")
-    _legend(figure, each)
+    _legend(figure, each, gaps=each.carrier.name == "segments" and (classes < 0).any())
     _scale_bar(axes, box)
     credit = textwrap.fill(
         printable("; ".join(contents.credits(each.table.stage))), int(size[0] * 18)
@@ -139,8 +139,8 @@ def _name_stations(axes: Any, stations: Any) -> None:
             axes.annotate(literal(printable(name)), (point.x, point.y), (6, 4), **style)
 
 
-def _legend(figure: Figure, each: Map) -> None:
-    looks = [look for look in each.legend.looks if look.weight]
+def _legend(figure: Figure, each: Map, gaps: bool) -> None:
+    looks = [look for look in each.legend.looks if look.weight] + [BARE] * int(gaps)
     figure.legend(
         [Line2D([], [], **_pen(look, each.carrier.shape)) for look in looks],
         [literal(printable(look.label)) for look in looks],

@@ -32,7 +32,7 @@ def write_report(
 ) -> None:
     """Write the report, with each stage's figures under their captions."""
     with replacing(store, path, (".html", ".htm")) as draft, contents_of(store) as contents:
-        maps = all_maps(contents)
+        maps, risk = all_maps(contents), summary.outlook(contents)
         stages = _stages(store, contents, figures)
         page = render(
             "report.html",
@@ -40,12 +40,12 @@ def write_report(
             file_name=store.path.name,
             timezone=contents.timezone,
             totals=summary.totals(contents),
-            in_short=summary.in_short(contents),
+            in_short=summary.in_short(contents, risk),
             stages=stages,
             results=sorted((s for s in stages if s["name"] not in _INPUT_STAGES), key=_place),
             supporting=_SUPPORTING,
             inputs=[stage for stage in stages if stage["name"] in _INPUT_STAGES],
-            map_data=map_data(store, contents, maps) if maps else None,
+            map_data=map_data(store, contents, maps, risk and risk.worst) if maps else None,
             sites=listings.listed(contents, listings.SITES),
             rules=listings.listed(contents, listings.RULES),
             set_aside=listings.set_aside(contents),

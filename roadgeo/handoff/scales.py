@@ -18,6 +18,8 @@ WATER = ("#c9d3d9", "#7fcdbb", "#31a3c4", "#225ea8", "#081d58")
 VIOLET = ("#c9d3d9", "#9ebcda", "#8c86c0", "#88419d", "#4d004b")
 COLD = ("#92c5de", "#5aa5cf", "#2f7fb9", "#1a5599", "#053061")
 WARM = ("#f3d27a", "#fdae61", "#f0763f", "#cf3527", "#800026")
+# Where no value may pass for a safe one, the safe class is blue and not grey like a bare road.
+DANGER = ("#7fb8de", *HEAT[1:])
 ROAD = "#d5d8dc"
 
 # By weight, in millimetres. A class of weight 0 is not drawn.
@@ -34,6 +36,9 @@ class Look:
     label: str = ""
     values: tuple[str, ...] = ()
     """The categories in the class. Among categories, a class with none takes all the rest."""
+
+
+BARE = Look(ROAD, 1, "No value")
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ class Tail(Scale):
         positive = sample[sample > 0]
         cuts = positive.quantile(list(self.shares)) if len(positive) else [0.0]
         edges = sorted({round_down(cut) for cut in cuts})
-        looks = [replace(look, label="") for look in _spread(self.looks, len(edges) + 1)]
+        looks = [replace(look, label="") for look in spread(self.looks, len(edges) + 1)]
         whole = len(looks) == len(self.looks)
         return Breaks(edges, self.looks if whole else looks).legend(sample, unit)
 
@@ -149,7 +154,7 @@ def round_down(value: float, leads: Sequence[float] = (1, 1.5, 2, 3, 4, 5, 6, 8)
     return float(f"{max(n for n in leads if n == 1 or n * power <= value) * power:.3g}")
 
 
-def _spread(items: Sequence[Any], count: int) -> list[Any]:
+def spread(items: Sequence[Any], count: int) -> list[Any]:
     return [items[round(at)] for at in np.linspace(0, len(items) - 1, count)]
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import shapely
 from openpyxl import Workbook
@@ -39,11 +40,14 @@ def write_csv(rows: Rows, path: Path) -> None:
         for count, (frame, shapes) in enumerate(_frames(rows)):
             for name in frame.select_dtypes("str"):
                 frame[name] = _defused(frame[name])
+            for name in frame.select_dtypes("datetimetz"):
+                moments = frame[name].dt.tz_localize(None).to_numpy()
+                texts = np.datetime_as_string(moments, "s", timezone="UTC")
+                frame[name] = np.where(np.isnat(moments), "", texts)
             if shapes is not None:
                 frame[free_names(["wkt"], frame.columns)[0]] = shapely.to_wkt(shapes, 7)
             header = False if count else list(_defused(frame.columns.to_series()))
-            style = {"date_format": "%Y-%m-%dT%H:%M:%SZ", "lineterminator": "\r\n"}
-            frame.to_csv(file, header=header, index=False, **style)
+            frame.to_csv(file, header=header, index=False, lineterminator="\r\n")
 
 
 def write_excel(rows: Rows, path: Path) -> None:
@@ -84,9 +88,9 @@ def _defused(texts: pd.Series) -> pd.Series:
 def _cell(sheet: Any, value: Any) -> Any:
     if pd.isna(value):
         return None
-    if not isinstance(value, str | bytes) and not (
-        isinstance(value, int) and abs(value) >= 10**_EXCEL_DIGITS  # Excel would round such an id.
-    ):
+    # Excel would round a long id, and has no infinity.
+    unfit = isinstance(value, int | float) and abs(value) >= 10**_EXCEL_DIGITS
+    if not (unfit or isinstance(value, str | bytes)):
         return value
     cell = WriteOnlyCell(sheet, printable(value))
     cell.data_type = "s"

@@ -1,33 +1,50 @@
 """The report's opening: a study's totals, and its results in a few sentences."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from roadgeo.handoff.contents import Contents
 from roadgeo.handoff.words import local_time, number
 
 _COUNTED = {
-    "segments": "road segments",
-    "crashes": "crash records",
-    "stations": "weather stations",
-    "observations": "station readings",
+    "segments": "road segment",
+    "crashes": "crash record",
+    "stations": "weather station",
+    "observations": "station reading",
 }
 
 
-def totals(contents: Contents) -> list[tuple[str, str]]:
+class Outlook(NamedTuple):
+    """The crashes expected in all predicted hours, and the hour with the most."""
+
+    crashes: float
+    hours: int
+    worst: str
+
+
+def totals(contents: Contents) -> list[list[str]]:
+    """Each as a number and its words."""
     counts = [
-        (number(contents.rows(contents.tables[name])), words)
+        _counted(contents.rows(contents.tables[name]), words).split(" ", 1)
         for name, words in _COUNTED.items()
         if name in contents.tables
     ]
     if length := _first(contents, "segments", "length_m", "SELECT sum(length_m) / 1000 FROM {}"):
-        counts.insert(0, (number(length[0]), "km of road"))
+        counts.insert(0, [number(length[0]), "km of road"])
     return counts
 
 
-def in_short(contents: Contents) -> list[str]:
-    parts = (" ".join(tell(contents)) for tell in (_risk, _corridors, _closures, _incidents))
-    return [sentences for sentences in parts if sentences]
+def outlook(contents: Contents) -> Outlook | None:
+    by_hour = "SELECT time, sum(expected_crashes) AS crashes FROM {} GROUP BY time"
+    query = f"SELECT sum(crashes), count(*), time, max(crashes) FROM ({by_hour})"
+    row = _first(contents, "segment_hours", "expected_crashes", query)
+    return Outlook(*row[:3]) if row else None
+
+
+def in_short(contents: Contents, risk: Outlook | None) -> list[str]:
+    parts = [_risk(contents, risk)] if risk else []
+    parts += [_corridors(contents), _closures(contents), _incidents(contents)]
+    return [sentences for part in parts if (sentences := " ".join(part))]
 
 
 def _first(contents: Contents, layer: str, needs: str, query: str, *values: Any) -> Any:
@@ -39,12 +56,8 @@ def _first(contents: Contents, layer: str, needs: str, query: str, *values: Any)
     return row if row and row[0] is not None else None
 
 
-def _risk(contents: Contents) -> Iterator[str]:
-    by_hour = "SELECT time, sum(expected_crashes) AS crashes FROM {} GROUP BY time"
-    query = f"SELECT sum(crashes), count(*), time, max(crashes) FROM ({by_hour})"
-    if not (row := _first(contents, "segment_hours", "expected_crashes", query)):
-        return
-    crashes, hours, worst, _ = row
+def _risk(contents: Contents, risk: Outlook) -> Iterator[str]:
+    crashes, hours, worst = risk
     yield (
         f"Crashes expected in the {_counted(hours, 'predicted hour')}: {number(crashes)}. "
         f"The riskiest hour is {local_time(worst, contents.timezone)}."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from roadgeo.handoff.scales import (
     COLD,
+    DANGER,
     HEAT,
     ROAD,
     VIOLET,
@@ -97,15 +98,15 @@ THEMES = (
     Theme(
         "signs", "screening", "Candidates for warning signs", "signs", "kind",
         kinds({
-            "curve": ("#D55E00", 3, "Sharp curve"),
-            "glare": ("#F0E442", 3, "Low sun ahead"),
-            "weather": ("#0072B2", 3, "Risky in bad weather"),
+            "curve": ("#6B0029", 3, "Sharp curve"),
+            "glare": ("#E69F00", 3, "Low sun ahead"),
+            "weather": ("#3A9BD5", 3, "Risky in bad weather"),
         }),
         ("reason", "rank", "observed"),
     ),
     Theme(
         "standby", "standby", "Drive time from a standby site", "standby_cover", "drive_min",
-        Steps(WATER[:0:-1]), ("site",),
+        Steps(("#a6dcc8", *WATER[2:])), ("site",),
     ),
     Theme(
         "standby_sites", "standby", "Standby sites: share of crashes covered", "standby_sites",
@@ -123,11 +124,11 @@ THEMES = (
     ),
     _hourly(
         "closure", "closure", "Chance of closure", "p_closed",
-        Breaks(_CHANCES, rising(VIOLET), percent=True), "advice", "closure_reason",
+        Breaks(_CHANCES, rising(DANGER), percent=True), "advice", "closure_reason",
     ),
     _hourly(
         "advice", "closure", "Closure advice", "advice",
-        kinds({"open": ("#56B4E9", 2, "Keep open"), "closed": ("#B2182B", 5, "Close")}),
+        kinds({"open": (DANGER[0], 2, "Keep open"), "closed": (DANGER[3], 5, "Close")}),
         "p_closed", "closure_reason",
     ),
     Theme(
@@ -137,17 +138,17 @@ THEMES = (
     ),
     Theme(
         "station_closure", "closure", "Chance of closure at stations", "station_closure",
-        "p_closed", Breaks(_CHANCES, rising(VIOLET, weights=_POINTS), percent=True),
+        "p_closed", Breaks(_CHANCES, rising(DANGER, weights=_POINTS), percent=True),
         ("advice", "reason"), _NOW,
     ),
     _hourly(
         "friction", "friction", "Friction (estimated grip)", "friction",
-        Breaks(_GRIP, rising(WATER, *_GRIP_WORDS)[::-1]),
+        Breaks(_GRIP, rising(DANGER, *_GRIP_WORDS)[::-1]),
         "driving_class", "friction_low", "friction_high",
     ),
     Theme(
         "station_friction", "friction", "Estimated friction at stations", "station_friction",
-        "predicted_friction", Breaks(_GRIP, rising(WATER, *_GRIP_WORDS, weights=_POINTS)[::-1]),
+        "predicted_friction", Breaks(_GRIP, rising(DANGER, *_GRIP_WORDS, weights=_POINTS)[::-1]),
         ("friction", "driving_class"), _NOW,
     ),
     _hourly(
@@ -165,7 +166,7 @@ THEMES = (
     ),
     Theme(
         "incident_scores", "traffic", "Evidence of an incident (score)", "traffic_scores", "score",
-        Tail(rising(HEAT), (0.8, 0.95, 0.99, 0.998)),
+        Tail(rising(DANGER), (0.8, 0.95, 0.99, 0.998)),
         ("speed_kmh", "usual_speed_kmh", "direction"), _NOW,
     ),
     Theme(
@@ -209,11 +210,11 @@ THEMES = (
     Theme(
         "crashes", "crashes", "Recorded crashes", "crashes", "severity",
         kinds({
-            "fatal": ("#000000", 3, "Fatal"),
-            "serious": ("#D55E00", 2, "Serious injury"),
-            "minor": ("#E69F00", 1, "Minor injury"),
-            "damage": ("#56B4E9", 1, "Damage only"),
             "": ("#8C8C8C", 1, "Severity not recorded"),
+            "damage": ("#8CC4E6", 1, "Damage only"),
+            "minor": ("#E69F00", 1, "Minor injury"),
+            "serious": ("#B2182B", 2, "Serious injury"),
+            "fatal": ("#000000", 3, "Fatal"),
         }),
         ("time", "status"),
     ),

@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import json
 import zlib
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ import shapely
 from roadgeo.handoff.atlas import Map, values_of
 from roadgeo.handoff.contents import Contents
 from roadgeo.handoff.painting import Ground, Painting, hour_of, outlines, paint, read_rows
-from roadgeo.handoff.scales import LINE_WIDTHS, POINT_SIZES, ROAD
+from roadgeo.handoff.scales import BARE, LINE_WIDTHS, POINT_SIZES
 from roadgeo.handoff.words import local_time, written
 from roadgeo.io.store import Store
 
@@ -36,18 +37,21 @@ def map_data(store: Store, contents: Contents, maps: list[Map], time: Any = None
     alike: dict[tuple[str, tuple[pd.Timestamp, ...]], list[Map]] = {}
     for each in maps:
         limit = np.clip(MOST_CELLS // _count(ground, each), 1, MOST_HOURS)
-        hours = tuple(each.hours(int(limit), asked)) if each.hourly else ()
+        around = asked if each.table == maps[0].table else None
+        hours = tuple(each.hours(int(limit), around)) if each.hourly else ()
         alike.setdefault((each.table.name, hours), []).append(each)
     packed = {}
     for (_, hours), members in alike.items():
         index = pd.DatetimeIndex(hours)
         for each, cells in zip(members, _cells(ground, members, index, zone), strict=True):
-            packed[each.theme.name] = _described(each, index, asked, zone) | cells
+            packed[each.theme.name] = (
+                _described(each, index, asked if each is maps[0] else None, zone) | cells
+            )
     layers = {each.carrier.name for each in maps} | ({ground.base} - {""})
     return {
         "maps": [packed[each.theme.name] for each in maps],
         "layers": {name: _geometry(ground.features(name)) for name in sorted(layers)},
-        "road": ROAD,
+        "bare": asdict(BARE),
         "bounds": ground.bounds(maps[0].carrier.name).tolist(),
         "widths": LINE_WIDTHS,
         "sizes": POINT_SIZES,
@@ -71,10 +75,7 @@ def _described(
         "measure": each.value_label,
         "layer": each.carrier.name,
         "points": each.carrier.shape == "point",
-        "looks": [
-            {"colour": look.colour, "weight": look.weight, "label": look.label}
-            for look in each.legend.looks
-        ],
+        "looks": [asdict(look) for look in each.legend.looks],
         "hours": [local_time(hour, zone) for hour in hours],
         "opening": int(hours.get_loc(wanted)) if wanted in hours else 0,
         "remark": f"{len(hours)} of its hours are here; QGIS shows them all." if cut else "",

@@ -121,6 +121,18 @@ def test_a_planners_projects_survive_also_under_our_name(path):
     assert (kept["mine"], kept["maps"]) == ("aa", "bb")
 
 
+def test_a_layer_outside_the_predicted_hours_says_when_to_look(tmp_path):
+    chosen = sample.layers()
+    later = sample.HOURS.shift(9, "D")
+    chosen["segment_hours"] = (
+        "predict",
+        sample.segment_hours(sample.segments()["segment_id"], later),
+    )
+    names = [n.text for n in project(sample.write(tmp_path / "a.gpkg", chosen)).iter("layername")]
+    assert "Traffic incidents, by duration [set the time to 2024-03-10 – 2024-03-10]" in names
+    assert "Air temperature" in names
+
+
 def test_the_project_names_the_file_and_no_folder(tmp_path):
     root = project(sample.write(tmp_path / "O'Neil & <Sons>.gpkg"))
     sources = {source.text.split("|")[0] for source in root.iter("datasource")}

@@ -49,6 +49,11 @@ def test_csv_holds_no_formula_and_keeps_numbers(store, tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["out.csv"]
 
 
+def test_csv_times_are_iso_8601_in_utc(store, tmp_path):
+    export(store, "incidents", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["start"][0] == "2024-03-10T07:00:00Z"
+
+
 def test_excel_holds_no_formula_and_rounds_no_id(store, tmp_path):
     export(store, "segment_hours", tmp_path / "out.xlsx")
     header, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from roadgeo.cli import main
-from roadgeo.handoff.scales import HEAT, ROAD, VIOLET
+from roadgeo.handoff.scales import DANGER, HEAT, ROAD
 from roadgeo.io.store import Store
 from tests.handoff import sample
 
@@ -103,7 +103,7 @@ def test_legends_aliases_and_metadata_are_in_plain_words(moved):
         "over 80%",
     ]
     assert layers["temperature"]["aliases"]["temperature_c"] == "Air temperature (°C)"
-    assert layers["closure"]["colours"] == [VIOLET[-1]] * 3 + [VIOLET[0]] * 27
+    assert layers["closure"]["colours"] == [DANGER[-1]] * 3 + [DANGER[0]] * 27
     assert layers["risk"]["colours"][:: sample.COUNT - 1] == [HEAT[0], HEAT[-1]]
     assert layers["roads"]["colours"][:3] == ["#b0b6bc", ROAD, "#9aa2aa"]
     assert "© OpenStreetMap contributors" in layers["risk"]["information"]

@@ -6,7 +6,7 @@ import pytest
 from roadgeo.errors import SettingsError, StudyError
 from roadgeo.handoff.display import study_html
 from roadgeo.handoff.maps import explore, plot_map
-from roadgeo.handoff.scales import HEAT, VIOLET
+from roadgeo.handoff.scales import DANGER, HEAT
 from roadgeo.io.store import Store
 from tests.handoff import sample
 
@@ -29,8 +29,18 @@ def test_the_default_is_the_main_result_in_its_worst_hour(store):
 
 def test_times_are_local_and_the_scale_holds_for_every_hour(store):
     before, after = (plot_map(store, "closure", time=f"2024-03-10 0{h}:30") for h in (3, 4))
-    assert (count_in(before, VIOLET[-1]), count_in(after, VIOLET[-1])) == (0, 3)
+    assert (count_in(before, DANGER[-1]), count_in(after, DANGER[-1])) == (0, 3)
     assert legend(plot_map(store, time=sample.HOURS[0])) == legend(plot_map(store))
+
+
+def test_a_segment_without_a_value_does_not_look_safe(store):
+    figure = plot_map(store, "friction", time=sample.HOURS[-1])
+    assert count_in(figure, DANGER[0]) == sample.COUNT / 2
+    assert legend(figure)[-2:] == ["Good: over 0.6", "No value"]
+
+
+def test_a_few_whole_numbers_are_a_class_each(store):
+    assert legend(plot_map(store, "observed")) == ["3"]
 
 
 def test_the_worst_reading_of_an_hour_is_shown(store):
@@ -76,7 +86,7 @@ def test_one_station_alone_has_a_map(tmp_path):
     chosen = {"stations": (stage, stations[:1].to_crs(4326))}
     chosen["station_closure"] = sample.layers()["station_closure"]
     store = Store(sample.write(tmp_path / "study.gpkg", chosen))
-    assert count_in(plot_map(store, "closure"), VIOLET[2]) == 1
+    assert count_in(plot_map(store, "closure"), DANGER[2]) == 1
     assert "Chance of closure at stations" in explore(store).html
 
 

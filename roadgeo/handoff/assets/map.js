@@ -123,7 +123,7 @@ function draw() {
   const roads = !base ? [] : base === layer ? parts : partsInView(base);
   const thinning = Math.max(0.25, Math.min(1.2, 3.2 / roads.length ** 0.18));
   const bare = base === layer ? roads.filter((part) => classOf(part) < 0) : roads;
-  if (base) drawParts(base, bare, data.road, sizeOf(1, false, thinning), false);
+  if (base) drawParts(base, bare, data.bare.colour, sizeOf(1, false, thinning), false);
   const halo = parts.filter((part) => layer.owners[part] === marked);
   drawParts(layer, halo, "#56b4e9", map.points ? 28 : 14, map.points);
   const order = [...map.looks.keys()].sort((a, b) => map.looks[a].weight - map.looks[b].weight);
@@ -170,8 +170,9 @@ function pan(right, down) {
   redraw();
 }
 
-function drawLegend(map) {
-  const rows = map.looks.filter((look) => look.weight).map((look) => {
+function drawLegend({ map, layer, classes }) {
+  const looks = layer === base && classes.includes(-1) ? [...map.looks, data.bare] : map.looks;
+  const rows = looks.filter((look) => look.weight).map((look) => {
     const swatch = element("i");
     const size = Math.max(2, sizeOf(look.weight, map.points));
     const [width, margin] = map.points ? [size, (22 - size) / 2] : [22, 0];
@@ -194,7 +195,7 @@ async function show(index) {
   slider.max = Math.max(0, map.hours.length - 1);
   slider.value = same < 0 ? map.opening : same;
   clock.hidden = !map.hours.length;
-  drawLegend(map);
+  drawLegend(shown);
   if (!view) fit(data.bounds);
   draw();
 }

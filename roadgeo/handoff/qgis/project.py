@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from typing import Any
@@ -27,6 +27,7 @@ class Entry:
     style: list[Element]
     metadata: list[Element]
     drawn: Drawn | None = None
+    remark: str = ""
 
     @property
     def id(self) -> str:
@@ -38,7 +39,7 @@ class Entry:
 
     @property
     def title(self) -> str:
-        return self.drawn.map.theme.title if self.drawn else self.table.title
+        return (self.drawn.map.theme.title if self.drawn else self.table.title) + self.remark
 
     @property
     def group(self) -> str:
@@ -51,6 +52,7 @@ def project_archive(contents: Contents, entries: list[Entry], file_name: str) ->
     maps = [entry.drawn for entry in entries if entry.drawn]
     carrier = min((drawn.map.carrier for drawn in maps), key=lambda t: t.name != "segments")
     hours = _hours(maps)
+    entries = [_dated(entry, hours) for entry in entries]
     root = node(
         "qgis",
         node("title", contents.title),
@@ -67,6 +69,14 @@ def project_archive(contents: Contents, entries: list[Entry], file_name: str) ->
     with zipfile.ZipFile(archive, "w") as files:
         files.writestr(zipfile.ZipInfo("project.qgs"), document(root), zipfile.ZIP_DEFLATED)
     return archive.getvalue()
+
+
+def _dated(entry: Entry, hours: list[datetime]) -> Entry:
+    """A layer that has nothing in the project's frames tells where in time to look."""
+    period = entry.drawn.map.period if entry.drawn else None
+    if period is None or (period[0] <= hours[-1] and period[1] >= hours[0]):
+        return entry
+    return replace(entry, remark=f" [set the time to {period[0]:%Y-%m-%d} – {period[1]:%Y-%m-%d}]")
 
 
 def _tree(entries: list[Entry], main: Drawn, file_name: str) -> Element:
@@ -196,7 +206,7 @@ def _property(name: str, value: Any) -> Element:
 
 
 def _font(points: int) -> str:
-    return f'<text-style fontSize="{points}" fontSizeUnit="Point" textColor="40,40,40,255"/>'
+    return f'<text-style fontSize="{points}" fontWeight="50" textColor="40,40,40,255"/>'
 
 
 def _headline(hours: list[datetime], timezone: str, file_name: str) -> str:

@@ -120,7 +120,9 @@ def _symbol(number: int, look: Look, shape: str) -> Element:
 
 def _labels(column: str) -> Element:
     halo = node("text-buffer", bufferDraw=True, bufferSize=0.8, bufferColor="255,255,255,255")
-    text = node("text-style", halo, fieldName=column, fontSize=9, textColor="40,40,40,255")
+    text = node(
+        "text-style", halo, fieldName=column, fontSize=9, fontWeight=50, textColor="40,40,40,255"
+    )
     settings = node(
         "settings", text, node("placement", dist=2.2), node("rendering", drawLabels=True)
     )
