@@ -16,6 +16,7 @@ from roadgeo.winter.conditions import wording
 from roadgeo.winter.fuzzy import cluster_start, grid_start
 
 _NARROWEST = 0.1  # A sigma, in standard deviations of its input.
+_CELL = 0.25  # Likewise.
 _MOST_PARAMETERS = 2_000
 _CLUSTERED_ROWS = 10_000
 
@@ -25,7 +26,8 @@ class ANFIS(RegressorMixin, Model):
 
     The output is the mean of those functions, weighted by the products of the memberships. Every
     epoch solves the functions by least squares, then moves the memberships a `step` against the
-    gradient. The best epoch is kept. Inputs are clipped to their training range.
+    gradient. The best epoch is kept. Inputs are clipped to their training range, and the output
+    to a little beyond its own.
 
     Parameters
     ----------
@@ -76,10 +78,11 @@ class ANFIS(RegressorMixin, Model):
         coefficients: ArrayLike,
         constants: ArrayLike,
         inputs: Sequence[str] | None = None,
+        limits: tuple[float, float] = (-np.inf, np.inf),
     ) -> Self:
         """A given system: arrays of shape (rules, inputs), and a constant for each rule.
 
-        Its range is taken to be two sigmas around its means.
+        Its inputs are clipped to two sigmas around its means, and its output to `limits`.
         """
         model = cls(rules=np.shape(means)[0])
         model.means_, model.sigmas_ = np.array(means, float), np.array(sigmas, float)
@@ -89,6 +92,7 @@ class ANFIS(RegressorMixin, Model):
         model.high_ = (model.means_ + 2 * model.sigmas_).max(axis=0)
         model.n_features_in_ = model.means_.shape[1]
         model.selected_ = model.ranking_ = np.arange(model.n_features_in_)
+        model.limits_ = limits
         model.shares_ = np.full(model.rules, np.nan)
         model.errors_ = model.steps_ = np.empty(0)
         if inputs is not None:
@@ -97,6 +101,7 @@ class ANFIS(RegressorMixin, Model):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        y = y.astype(float)
         centre, scale, level, size = X.mean(axis=0), X.std(axis=0), y.mean(), y.std() or 1.0
         varies = np.ptp(X, axis=0) > 0
         scale[~varies] = 1
@@ -112,6 +117,7 @@ class ANFIS(RegressorMixin, Model):
         self.means_, self.sigmas_ = centre + scale * system.means, scale * system.sigmas
         self.coefficients_ = size * system.slopes / scale
         self.constants_ = level + size * system.levels - (self.coefficients_ * self.means_).sum(1)
+        self.limits_ = y.min() - np.ptp(y) / 20, y.max() + np.ptp(y) / 20
         self.shares_ = system.weights.mean(axis=1)
         self.low_, self.high_ = X.min(axis=0)[self.selected_], X.max(axis=0)[self.selected_]
         return self
@@ -130,7 +136,9 @@ class ANFIS(RegressorMixin, Model):
         rng = np.random.default_rng(self.random_state)
         points = np.column_stack([Z, target])  # Rules should differ in their output too.
         sample = rng.permutation(points[np.lexsort(points.T)])[:_CLUSTERED_ROWS]
-        means, sigmas = cluster_start(sample, min(count, len(np.unique(sample, axis=0))), rng)
+        # One row from each small cell, or most rules would start where every input is zero.
+        sample = sample[np.unique(np.round(sample / _CELL), axis=0, return_index=True)[1]]
+        means, sigmas = cluster_start(sample, min(count, len(sample)), rng)
         return means[:, :-1], sigmas[:, :-1]
 
     def _train(self, system: "_System", target: np.ndarray) -> "_System":
@@ -154,7 +162,7 @@ class ANFIS(RegressorMixin, Model):
     def evaluate(self, inputs: np.ndarray) -> np.ndarray:
         """The output for an array of the selected inputs alone, without checks."""
         weights, outputs = self.fire(inputs)
-        return np.asarray(np.einsum("ri,ri->i", weights, outputs))
+        return np.asarray(np.einsum("ri,ri->i", weights, outputs).clip(*self.limits_))
 
     def fire(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each rule's weight and output, of shape (rules, rows), for the selected inputs."""

@@ -169,7 +169,7 @@ class FrictionModel(Model):
         layers = keyed.loc[known, list(measured(keyed[known], grip.LAYERS))].dropna(how="all")
         self.layers_ = list(layers.columns[layers.notna().mean() >= 0.5])
 
-        features = pd.DataFrame(self._features(keyed))
+        features = self.features(keyed)
         self.estimators_: dict[str, FrictionEstimator] = {}
         for basis, (names, able) in self._bases(features).items():
             rows = known & able
@@ -185,12 +185,13 @@ class FrictionModel(Model):
             )
         return self
 
-    def _features(self, keyed: pd.DataFrame) -> dict[str, np.ndarray]:
-        keyed = keyed.reindex(columns=["station", "time", *self.inputs_])
+    def features(self, observations: pd.DataFrame) -> pd.DataFrame:
+        """The candidate inputs for each reading, from it and the station's day before it."""
+        keyed = with_keys(observations).reindex(columns=["station", "time", *self.inputs_])
         if "temperature_c" not in keyed:
             keyed["temperature_c"] = np.nan
         if self.method == "published":
-            return arrays(keyed, _PUBLISHED)
+            return pd.DataFrame(arrays(keyed, _PUBLISHED), keyed.index)
         line = Timeline(keyed)
         rows = line.rows_of(keyed)
         hours = np.where(rows < 0, 0, line.at[rows])  # A timeline begins with an empty hour.
@@ -201,7 +202,7 @@ class FrictionModel(Model):
             states = schema.INPUTS["surface_state"].categories
             usual = np.array([*(self.state_grip_.get(state, np.nan) for state in states), np.nan])
             features["state_grip"] = usual[now["surface_state"]]
-        return features
+        return pd.DataFrame(features, keyed.index, copy=False)
 
     def _bases(self, features: pd.DataFrame) -> dict[str, tuple[list[str], np.ndarray]]:
         """From the richest down: each model's candidate features, and the rows that it can take."""
@@ -226,7 +227,7 @@ class FrictionModel(Model):
     def predict(self, observations: pd.DataFrame) -> pd.DataFrame:
         """The `station_friction` layer, with the rows and the index of `observations`."""
         keyed = with_keys(observations)
-        features = pd.DataFrame(self._features(keyed))
+        features = self.features(keyed)
         columns = {name: np.full(len(keyed), np.nan) for name in OUTPUTS}
         classes, bases = np.full(len(keyed), -1), np.full(len(keyed), -1)
         able = self._bases(features)

@@ -1,5 +1,9 @@
 """A two-state Gaussian hidden Markov model: fitted by hmmlearn, decoded in bulk."""
 
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +17,7 @@ from roadgeo.winter.series import runs
 
 STATES = ("open", "closed")
 _FITTED_ROWS = 30_000  # Ample for a few parameters; of a longer record, some weeks are used.
+_BATCH_ROWS = 2**17
 _STICKY = np.array([[0.98, 0.02], [0.1, 0.9]])
 
 
@@ -117,28 +122,34 @@ class TwoStateHMM(Model):
         open_, closed = np.linalg.inv(covariances)
         step = self.means_[1, used] - centre
         sizes = np.linalg.slogdet(covariances)[1]
-        offsets = values - centre
-        evidence = np.einsum("ij,j->i", offsets, closed @ step)
-        evidence += (sizes[0] - sizes[1] - step @ closed @ step) / 2
+        slope = closed @ step
+        evidence = np.einsum("ij,j->i", values, slope)
+        evidence += (sizes[0] - sizes[1] - step @ slope) / 2 - centre @ slope
         if (curve := (open_ - closed) / 2).any():
+            offsets = values - centre
             evidence += np.einsum("ij,ij->i", offsets @ curve, offsets)
         return np.asarray(evidence)
 
     def filter(self, X: ArrayLike, lengths: ArrayLike | None = None) -> np.ndarray:
         """The chance of "closed" in each row, from that row and those before it."""
-        return self._posteriors(X, lengths, smooth=False)
+        return self._posteriors(X, lengths, smooth=False)[:, 1]
 
     def predict_proba(self, X: ArrayLike, lengths: ArrayLike | None = None) -> np.ndarray:
         """In hindsight, the chance of each state in each row."""
-        closed = self._posteriors(X, lengths, smooth=True)
-        return np.column_stack([1 - closed, closed])
+        return self._posteriors(X, lengths, smooth=True)
 
     def predict(self, X: ArrayLike, lengths: ArrayLike | None = None) -> np.ndarray:
         """In hindsight, the most likely path (Viterbi)."""
-        evidence = self.evidence(X)
+        values = _matrix(X)
+        path = np.empty(len(values), np.int8)
         with np.errstate(divide="ignore"):
             start, moves = np.log(self.start_), np.log(self.transitions_)
-        return decoding.viterbi(evidence, _bounds(lengths, len(evidence)), start, moves)
+
+        def decode(rows: slice, bounds: np.ndarray) -> None:
+            decoding.viterbi(self.evidence(values[rows]), bounds, start, moves, path[rows])
+
+        _in_batches(decode, _bounds(lengths, len(values)))
+        return path
 
     def recent_log_odds(self, evidence: np.ndarray, memory: int) -> np.ndarray:
         """The log odds of "closed", filtered over each hour and the `memory` hours before it.
@@ -150,10 +161,15 @@ class TwoStateHMM(Model):
         return np.asarray(evidence + np.log(odds).reshape(evidence.shape))
 
     def _posteriors(self, X: ArrayLike, lengths: ArrayLike | None, *, smooth: bool) -> np.ndarray:
-        evidence = self.evidence(X)
-        bounds = _bounds(lengths, len(evidence))
-        start, moves = self.start_.copy(), self.transitions_.copy()
-        return decoding.posteriors(evidence, bounds, start, moves, smooth)
+        values, start, moves = _matrix(X), self.start_.copy(), self.transitions_.copy()
+        chances = np.empty((len(values), 2))
+
+        def decode(rows: slice, bounds: np.ndarray) -> None:
+            ratios = np.exp(np.clip(self.evidence(values[rows]), -300, 300))
+            decoding.posteriors(ratios, bounds, start, moves, smooth, chances[rows])
+
+        _in_batches(decode, _bounds(lengths, len(values)))
+        return chances
 
     def within(self, chance: np.ndarray, hours: int) -> np.ndarray:
         """The chance of "closed" in any of that many hours, from its chance in the first."""
@@ -175,6 +191,14 @@ class TwoStateHMM(Model):
         from roadgeo.winter.plots.closure import transitions
 
         return draw({"transitions": transitions}, kind, self, **options)
+
+
+def _in_batches(decode: Callable[[slice, np.ndarray], None], bounds: np.ndarray) -> None:
+    """Decode whole sequences on all cores, as many at a time as stay in the cache."""
+    firsts = np.searchsorted(bounds, np.arange(0, bounds[-1], _BATCH_ROWS))
+    batches = [bounds[a : b + 1] for a, b in pairwise(np.union1d(firsts, [len(bounds) - 1]))]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda own: decode(slice(own[0], own[-1]), own - own[0]), batches))
 
 
 def _quiet(monitor: Any) -> Any:

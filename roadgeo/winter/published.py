@@ -84,4 +84,5 @@ def published_friction() -> ANFIS:
         ],
         constants=[0.585, 0.664, 0.816, 0.689, 0.623],
         inputs=["ice_layer_mm", "snow_layer_mm", "water_layer_mm", "snow_height_mm"],
+        limits=(0, 1),
     )

@@ -77,7 +77,7 @@ def test_mostly_zero_inputs_and_far_ones_are_stable():
     assert model.inputs == ["ice", "snow"]
     assert rmse(model.predict(X), y) < 0.025
     far = model.predict(X * 1e6 - 5)
-    assert -0.3 < far.min() < far.max() < 1
+    assert 0 < far.min() < far.max() < 0.9
 
 
 def test_partial_selection_passes_over_a_copy():

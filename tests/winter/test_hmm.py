@@ -47,6 +47,15 @@ def test_the_filter_with_a_short_memory_is_hmmlearn_on_that_window():
     np.testing.assert_allclose(ours.recent_log_odds(ours.evidence(X), 5), expected, atol=1e-9)
 
 
+def test_batches_do_not_cut_sequences():
+    rng = np.random.default_rng(4)
+    (ours, theirs), lengths = pair(rng, 1), [100_000, 0, 170_000, 7]
+    X = rng.normal(0, 3, (sum(lengths), 1))
+    np.testing.assert_array_equal(
+        ours.predict(X, lengths), theirs.predict(X, [100_000, 170_000, 7])
+    )
+
+
 def test_a_missing_value_is_left_out_of_the_likelihood():
     rng = np.random.default_rng(2)
     ours, X = pair(rng, 3)[0], rng.normal(size=(3, 3))

@@ -92,7 +92,6 @@ def surface(
     y: str | None = None,
     at: Mapping[str, float] | None = None,
     output: str = "Output",
-    bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> Figure:
     """The output over two inputs, by default the strongest.
 
@@ -108,7 +107,7 @@ def surface(
     distances = (pairs[:, None] - model.means_[:, columns]) / model.sigmas_[:, columns]
     points = _held(model, softmax(-(distances**2).sum(axis=2) / 2, axis=1) @ model.means_, at)
     points[:, columns] = pairs
-    heights = np.clip(model.evaluate(points), *bounds).reshape(across.shape)
+    heights = model.evaluate(points).reshape(across.shape)
     figure, axes = subplots(size=(6, 4.5))
     figure.colorbar(axes.contourf(across, up, heights, 14, cmap="cividis"), label=output)
     axes.set(xlabel=label(x), ylabel=label(y))
@@ -183,7 +182,7 @@ def _of_basis(plot: Callable[..., Figure], **fixed: Any) -> Callable[..., Figure
 MODEL_PLOTS: dict[str, Callable[..., Figure]] = {
     "memberships": _of_basis(memberships),
     "rules": _of_basis(rule_viewer, output="Friction"),
-    "surface": _of_basis(surface, output="Friction", bounds=(0, 1)),
+    "surface": _of_basis(surface, output="Friction"),
     "training": _of_basis(training),
     "residuals": lambda model, observations: residuals(model.predict(observations)),
     "ice_and_salt": lambda model, observations: ice_and_salt(observations),
