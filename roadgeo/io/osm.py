@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -51,7 +52,7 @@ def osm_format(path: Path) -> str | None:
 def read_osm(path: Path, tags: Iterable[str], network: str) -> Extract:
     """The ways of a `network`, with `osmid` and a column for each of `tags`."""
     with reading(path.name):
-        file = osmium.io.File(str(path.absolute()), osm_format(path))
+        file = osmium.io.File(str(path.absolute()), osm_format(path) or "")
         objects = _filtered(file)
         ways = objects.filter(pc.starts_with(objects, "w"))
         if not len(ways):
@@ -137,7 +138,7 @@ def _references(texts: pa.Array) -> np.ndarray:
 
 def _edited_nodes(ids: np.ndarray, file: osmium.io.File) -> np.ndarray:
     """Positions of nodes drawn in an editor, whose negative ids libosmium does not index."""
-    nodes = osmium.FileProcessor(file, osmium.osm.NODE)
+    nodes: Iterable[Any] = osmium.FileProcessor(file, osmium.osm.NODE)
     drawn = {n.id: (n.lon, n.lat) for n in nodes if n.id < 0 and n.location.valid()}
     return np.array([drawn.get(each, (np.nan, np.nan)) for each in ids])
 

@@ -130,7 +130,7 @@ class Searches:
             accumulate(*graph, sources[batch], weights[batch], float(limit), quantum, bits, *sums)
             return sums
 
-        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
             batches = pool.map(run, np.array_split(np.arange(len(sources)), _BATCHES))
             load, farness = (np.sum(each, axis=0) for each in zip(*batches, strict=True))
         return np.bincount(segment, load, len(ends)), farness

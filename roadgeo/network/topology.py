@@ -73,7 +73,7 @@ def node_lines(
     ends, row = vertex[np.column_stack([steps, steps + 1])], paths.line[steps]
     kind, precedence = _compare_rows(table, ignore=["source_id"] if noded else [])
     kept, stands_for = _distinct_steps(ends, oneway[row], level[row], precedence[row])
-    degree = neighbour_counts(*ends[kept].T, len(xy))
+    degree = neighbour_counts(ends[kept, 0], ends[kept, 1], len(xy))
     chains = _chain(xy, ends[kept], row[kept], degree, kind, oneway)
     if max_length_m is not None:
         chains = _cut(chains, max_length_m, lines.crs, first_new=len(xy))
