@@ -153,7 +153,9 @@ def _fit(contents: Contents, theme: Theme) -> Map | None:
         return Map(theme, table, carrier, key, legend)
     hours = pd.to_datetime(sample["time"], format="ISO8601", utc=True).dt.floor("h")
     weights = pd.Series(legend.weights(legend.classify(sample["value"])))
-    first, last = (pd.Timestamp(at).floor("h") for at in contents.span(table, theme.clock[0]))
+    first, last = (
+        pd.to_datetime(at, utc=True).floor("h") for at in contents.span(table, theme.clock[0])
+    )
     return Map(
         theme, table, carrier, key, legend, (first, last), weights.groupby(hours).mean().idxmax()
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import textwrap
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -38,7 +37,7 @@ def plot_map(
     *,
     layer: str | None = None,
     time: Any = None,
-    bounds: Sequence[float] | None = None,
+    bounds: tuple[float, float, float, float] | None = None,
     size: tuple[float, float] = (9, 6.5),
 ) -> Figure:
     """A map of a theme, a stage or any column; by default, of the study's main result.
@@ -55,7 +54,7 @@ def plot_map(
     box = ground.bounds(each.carrier.name)
     if bounds is not None:
         to_map = Transformer.from_crs(4326, ground.crs, always_xy=True)
-        box = np.array(to_map.transform_bounds(*bounds[:4]))
+        box = np.array(to_map.transform_bounds(*bounds))
 
     figure, axes = subplots(size=size)
     scale = 1.0
@@ -70,7 +69,7 @@ def plot_map(
     axes.set_axis_off()
     when = "" if hour is None else f"\n{local_time(hour, contents.timezone)}, local time"
     figure.suptitle(literal(printable(each.theme.title)) + when, x=0.01, ha="left")
-    _legend(figure, each, gaps=each.carrier.name == "segments" and (classes < 0).any())
+    _legend(figure, each, gaps=each.carrier.name == "segments" and -1 in classes)
     _scale_bar(axes, box)
     credit = textwrap.fill(
         printable("; ".join(contents.credits(each.table.stage))), int(size[0] * 18)

@@ -39,7 +39,8 @@ class Ground:
                 self.features(self.base)
             rows = self.store.read(layer, ["segment_id", "station", "name", "length_m"])
             if self.crs is None:
-                self.crs = rows.estimate_utm_crs() if rows.crs.is_geographic else rows.crs
+                degrees = rows.crs.is_geographic and np.isfinite(rows.total_bounds).all()
+                self.crs = rows.estimate_utm_crs() if degrees else rows.crs
             self._read[layer] = _by_place(rows.to_crs(self.crs))
         return self._read[layer]
 

@@ -92,6 +92,13 @@ def test_a_planners_layer_with_the_name_of_a_view_survives(tmp_path):
     assert styles(path, "Map_Risk") == []
 
 
+def test_a_view_may_be_copied_or_deleted_by_hand(path):
+    ((sql,),) = Store(path).query("SELECT sql FROM sqlite_master WHERE name = 'map_risk'")
+    edit(path, sql.replace('"map_risk"', "mine"))
+    edit(path, "DROP VIEW map_risk")
+    assert {"mine", "map_risk"} <= views(sample.write(path))
+
+
 def test_a_planners_default_style_stays_the_default(path):
     edit(path, "UPDATE layer_styles SET useAsDefault = 0 WHERE f_table_name = 'map_risk'")
     edit(

@@ -62,7 +62,7 @@ def test_a_model_that_loses_is_said_to_at_the_top(report):
 
 
 def test_it_opens_with_the_results_in_sentences(report):
-    crashes = sample.layers()["segment_hours"][1]["expected_crashes"].sum()
+    crashes = sample.layers()["segment_hours"][1]["expected_crashes"].astype(float).sum()
     assert f"in the 6 predicted hours: {crashes:.3g}." in words(report, "#short")
     assert "riskiest hour is Sun 10 Mar 2024, 05:00" in words(report, "#short")
     assert "2 traffic incidents. The strongest is on =SUM(1,2)" in words(report, "#short")
@@ -80,6 +80,13 @@ def test_a_study_of_one_layer_has_a_report(tmp_path, name):
     store = Store(sample.write(tmp_path / "study.gpkg", {name: sample.layers()[name]}))
     write_report(store, tmp_path / "report.html", {})
     assert "No data was set aside." in words(tmp_path / "report.html", "#data")
+
+
+def test_stations_without_a_position_do_not_stop_it(tmp_path):
+    chosen = {name: sample.layers()[name] for name in ("stations", "station_closure")}
+    chosen["stations"] = "weather", chosen["stations"][1].set_geometry([None, None], crs=4326)
+    write_report(Store(sample.write(tmp_path / "study.gpkg", chosen)), tmp_path / "a.html", {})
+    assert "2 weather stations" in words(tmp_path / "a.html", "header")
 
 
 def test_it_is_never_written_over_the_study(store):

@@ -26,7 +26,7 @@ LABELS = {
     "shape_fid": "Geometry row",
 }
 _SHIFTED = "strftime('%Y-%m-%dT%H:%M:%fZ', ?2, '{} second')"
-_MARK = "/* roadgeo */"
+_MARK = "/* roadgeo {} */"  # With the view's name, so that a copy is its maker's own.
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ class Drawn:
 
 
 def drop_views(contents: Contents) -> None:
-    query = "SELECT name FROM sqlite_master WHERE type = 'view' AND instr(sql, ?)"
-    for (name,) in contents.db.execute(query, (_MARK,)).fetchall():
-        drop_layer(contents.db, name)
-        contents.db.execute("DELETE FROM main.sqlite_sequence WHERE name = ?", (name,))
+    query = "SELECT name, sql FROM main.sqlite_master WHERE type = 'view'"
+    for name, sql in contents.db.execute(query).fetchall():
+        if _MARK.format(name) in sql:
+            _forget(contents, name)
     contents.db.execute("DROP TABLE IF EXISTS main.roadgeo_frames")
 
 
@@ -57,6 +57,7 @@ def create_views(contents: Contents, maps: list[Map]) -> Iterator[Drawn]:
             yield Drawn(each, each.table.name, tuple(each.table.columns))
             continue
         name, columns = free_name(f"map_{each.theme.name}", tables(contents.db)), _columns(each)
+        _forget(contents, name)  # A view that was deleted by hand is still in the registers.
         _create(contents, each, name, columns)
         _register(contents, name, each.carrier, rows[each.table.name])
         yield Drawn(each, name, tuple(columns), seconds.get(each.table.name, 3600))
@@ -65,6 +66,11 @@ def create_views(contents: Contents, maps: list[Map]) -> Iterator[Drawn]:
 def free_name(name: str, taken: set[str]) -> str:
     numbered = (name if number == 1 else f"{name}_{number}" for number in count(1))
     return next(each for each in numbered if each.lower() not in taken)
+
+
+def _forget(contents: Contents, name: str) -> None:
+    drop_layer(contents.db, name)
+    contents.db.execute("DELETE FROM main.sqlite_sequence WHERE name = ?", (name,))
 
 
 def _write_frames(contents: Contents, clocks: dict[str, tuple[str, ...]]) -> dict[str, int]:
@@ -128,7 +134,7 @@ def _create(contents: Contents, each: Map, name: str, columns: dict[str, str]) -
         source += f" {join} {quote(each.carrier.name)} g ON g.{each.key} = t.{each.key}"
     selected = ", ".join(f"{sql} AS {quote(column)}" for column, sql in columns.items())
     contents.db.execute(
-        f"CREATE VIEW main.{quote(name)} AS SELECT {_MARK} t.fid AS OGC_FID, "
+        f"CREATE VIEW main.{quote(name)} AS SELECT {_MARK.format(name)} t.fid AS OGC_FID, "
         f"{'g' if each.key else 't'}.geom AS geom, {selected} FROM {source}"
     )
 
