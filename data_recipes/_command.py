@@ -110,15 +110,18 @@ def make_study(
         west, south, east, north = arguments.box
         if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
             parser.error("--box takes degrees in the order west, south, east, north")
-    title = arguments.place or region or "Study"
+    title = arguments.place or ("Study" if arguments.box else str(region))
     folder = arguments.output or Path(re.sub(r"\W+", "_", title.lower()).strip("_"))
     with plain_errors():
         folder.mkdir(parents=True, exist_ok=True)
         web = downloader(arguments, folder)
-        name = ", ".join(filter(None, [arguments.place, region]))
-        area = shapely.box(*arguments.box) if arguments.box else _openstreetmap.boundary(web, name)
-        job = Job(web, folder, area, not named, arguments.years, arguments.stations, arguments)
-        settings = {"title": title} | sections(job)
+        name, box = ", ".join(filter(None, [arguments.place, region])), arguments.box
+        try:
+            area = shapely.box(*box) if box else _openstreetmap.boundary(web, name)
+            job = Job(web, folder, area, not named, arguments.years, arguments.stations, arguments)
+            settings = {"title": title} | sections(job)
+        except KeyError as error:
+            raise InputError(f"A publisher has changed its format: {error} is missing.") from None
         if "crashes" in settings:
             last = {"test_from": date(job.years[-1], 1, 1), "refit": True}
             settings["risk"] = last if len(job.years) > 1 else {}

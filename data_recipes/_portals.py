@@ -56,7 +56,8 @@ def arcgis_layer(
 
     def page(offset: int) -> gpd.GeoDataFrame:
         features = ask(paging | {"resultOffset": offset})["features"]
-        rows = pd.DataFrame([each["attributes"] for each in features], columns=columns)
+        values = [[each["attributes"][name] for name in columns] for each in features]
+        rows = pd.DataFrame(values, columns=columns)
         shapes = [_esri_shape(each.get("geometry") or {}) for each in features]
         return gpd.GeoDataFrame(rows, geometry=shapes, crs=4326)
 

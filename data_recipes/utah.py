@@ -14,7 +14,15 @@ from _stations import airports, road_stations, weather_section
 from roadgeo.errors import InputError
 
 CLOCK = "America/Denver"
-ROAD_FIELDS = ["UNIQUE_ID", "FULLNAME", "CARTOCODE", "ONEWAY", "SPEED_LMT", "DOT_AADT"]
+ROAD_FIELDS = [
+    "UNIQUE_ID",
+    "FULLNAME",
+    "CARTOCODE",
+    "ONEWAY",
+    "SPEED_LMT",
+    "DOT_AADT",
+    "VERT_LEVEL",
+]
 CRASH_FIELDS = ["crash_id", "crash_datetime", "crash_severity_desc"]
 # The codes left out are driveways, jeep trails, proposed roads and lines that are not roads.
 ROAD_CLASS = {

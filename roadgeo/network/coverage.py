@@ -1,24 +1,23 @@
 """Sites from which the most demand is within a drive time: the maximal covering problem."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from roadgeo.errors import InputError, SettingsError
 from roadgeo.network.road_names import junction_names
 from roadgeo.network.routing import SNAP_M, DrivingGraph, node_points
+from roadgeo.network.swaps import Worth, thinned
 
 _FIRST_CANDIDATES = 600
 _NEARBY_CANDIDATES = 200
 _REFINEMENTS = 3
 _DEMAND_POINTS = 12_000
-_SEARCH_CELLS = 20_000_000
-"""Small problems are searched from several starts, which together hold about this many cells."""
 _NEARNESS = 1e-4
 """What a drive of no time is worth over the longest allowed. It only breaks ties in coverage."""
 
@@ -90,7 +89,7 @@ class _Drives:
 
 
 class _Search:
-    """Greedy choice, then swaps, on a table of what each candidate is worth to each demand."""
+    """Candidate nodes, and the table of what each is worth to each demand."""
 
     def __init__(
         self,
@@ -101,93 +100,43 @@ class _Search:
         rng: np.random.Generator,
     ) -> None:
         self.drives, self.limit, self.rng = drives, limit, rng
-        self.rows, self.weights = _thinned(demand, np.argsort(drives.graph.starts, kind="stable"))
-        self.floor = self._worth(existing).max(axis=0, initial=0)
-        self.nodes, self.worth = existing[:0], self._worth(existing[:0])
+        order = np.argsort(drives.graph.starts, kind="stable")
+        kept, weights = thinned(demand[order], _DEMAND_POINTS)
+        self.rows, self.nodes = order[kept], existing[:0]
+        floor = self._worth(existing).max(axis=0, initial=0)
+        self.table = Worth(self._worth(self.nodes), weights, floor)
 
     def among(self, nodes: np.ndarray, count: int) -> np.ndarray:
         self._add(nodes)
-        return self.nodes[self._solve(count)]
+        return self.nodes[self.table.best(count, self.rng)]
 
     def among_junctions(self, count: int, xy: np.ndarray) -> np.ndarray:
         """Where there are many, a sample first and then the junctions around the best so far."""
         sample = max(_FIRST_CANDIDATES, 4 * count)
         if len(xy) <= sample + _REFINEMENTS * _NEARBY_CANDIDATES:
             return self.among(np.arange(len(xy)), count)
-        left = self.weights * (self.floor == 0) + 1e-3 * self.weights
+        left = self.table.weights * np.where(self.table.floor > 0, 1e-3, 1)
         near = np.bincount(self.drives.graph.starts[self.rows], left, len(xy))
         chances = 0.8 * near / near.sum() + 0.2 / len(xy)
         self._add(self.rng.choice(len(xy), sample, replace=False, p=chances))
-        chosen, tree = self._solve(count), KDTree(xy)
+        chosen, tree = self.table.best(count, self.rng), KDTree(xy)
         for spacing in 3 ** np.arange(_REFINEMENTS)[::-1] if chosen else ():
             ranks = np.arange(1, max(_NEARBY_CANDIDATES // len(chosen), 8)) * spacing + 1
             self._add(tree.query(xy[self.nodes[chosen]], ranks[ranks <= len(xy)])[1].ravel())
-            chosen = self._swapped(chosen)
+            chosen = self.table.improved(chosen, count)
         return self.nodes[chosen]
 
     def _worth(self, nodes: np.ndarray) -> np.ndarray:
-        parts = [
-            np.where(seconds <= self.limit, 1 + _NEARNESS * (1 - seconds / self.limit), 0).astype(
-                np.float32
-            )
-            for seconds in self.drives.within(nodes, self.rows, self.limit)
-        ]
-        return np.concatenate([np.empty((0, len(self.rows)), np.float32), *parts])
+        parts = [np.empty((0, len(self.rows)))]
+        for seconds in self.drives.within(nodes, self.rows, self.limit):
+            nearness = _NEARNESS * (1 - seconds / self.limit)
+            parts.append(np.where(seconds <= self.limit, 1 + nearness, 0))
+        return np.concatenate(parts, dtype=np.float32)
 
     def _add(self, nodes: np.ndarray) -> None:
         new = np.setdiff1d(nodes, self.nodes)
         self.nodes = np.concatenate([self.nodes, new])
-        self.worth = np.concatenate([self.worth, self._worth(new)])
-
-    def _served(self, chosen: list[int]) -> np.ndarray:
-        return np.maximum(self.floor, self.worth[chosen].max(axis=0, initial=0))
-
-    def _total(self, chosen: list[int]) -> float:
-        return float(self._served(chosen).astype(float) @ self.weights)
-
-    def _gains(self, served: np.ndarray) -> np.ndarray:
-        return np.maximum(self.worth - served, 0) @ self.weights
-
-    def _solve(self, count: int) -> list[int]:
-        starts = int(np.clip(_SEARCH_CELLS // max(self.worth.size * count, 1), 1, 30))
-        drawn = [
-            self.rng.permutation(len(self.nodes))[: self.rng.integers(count) + 1].tolist()
-            for _ in range(starts - 1 if count else 0)
-        ]
-        found = [self._swapped(self._grown(start, count)) for start in [[], *drawn]]
-        return max(found, key=self._total)
-
-    def _grown(self, chosen: list[int], count: int) -> list[int]:
-        while len(chosen) < count and (gains := self._gains(self._served(chosen))).any():
-            chosen = [*chosen, int(gains.argmax())]
-        return chosen
-
-    def _swapped(self, chosen: list[int]) -> list[int]:
-        """Make the best exchange of a site for a candidate until none helps."""
-        while chosen:
-            held = np.vstack([self.floor, self.floor, self.worth[chosen]])
-            second, best = np.partition(held, -2, axis=0)[-2:]
-            owner = held.argmax(axis=0)
-            shares = csr_array((self.weights, (np.arange(len(best)), owner)), held.shape[::-1])
-            # What each site's own demand would lose, were a candidate to take its place.
-            losses = (best - np.clip(self.worth, second, best)) @ shares[:, 2:]
-            changes = self._gains(best)[:, None] - losses
-            candidate, site = np.unravel_index(changes.argmax(), changes.shape)
-            trial = [*chosen[:site], int(candidate), *chosen[site + 1 :]]
-            if self._total(trial) <= self._total(chosen) + 1e-8:
-                break
-            chosen = trial
-        return chosen
-
-
-def _thinned(demand: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and their shares of demand: all, or else a systematic sample in proportion to it."""
-    shares = demand / demand.sum()
-    if len(rows := np.flatnonzero(shares)) <= _DEMAND_POINTS:
-        return rows, shares[rows].astype(np.float32)
-    marks = (np.arange(_DEMAND_POINTS) + 0.5) / _DEMAND_POINTS
-    rows, hits = np.unique(order[shares[order].cumsum().searchsorted(marks)], return_counts=True)
-    return rows, (hits / _DEMAND_POINTS).astype(np.float32)
+        self.table = replace(self.table, cells=np.concatenate([self.table.cells, self._worth(new)]))
 
 
 def _at_nodes(

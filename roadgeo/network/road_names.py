@@ -11,7 +11,7 @@ def road_labels(segments: pd.DataFrame) -> pd.Series:
 
 
 def junction_names(segments: pd.DataFrame, starts: np.ndarray, ends: np.ndarray) -> pd.Series:
-    """ "First Street & Main Road" for each junction, given those at every segment's two ends."""
+    """Names like "High Street & Mill Lane", given the junctions at every segment's two ends."""
     legs = pd.DataFrame(
         {
             "junction": np.concatenate([starts, ends]),
@@ -21,7 +21,9 @@ def junction_names(segments: pd.DataFrame, starts: np.ndarray, ends: np.ndarray)
     )
     legs = legs.drop_duplicates().sort_values(["junction", "unnamed", "label"])
     legs["place"] = legs.groupby("junction").cumcount()
-    table = legs[legs["place"] < 3].pivot(index="junction", columns="place", values="label")
+    table = legs[legs["place"] < 3 - legs["unnamed"]].pivot(
+        index="junction", columns="place", values="label"
+    )
     names = table[0]
     for place in table.columns[1:]:
         names = names + (" & " + table[place]).fillna("")

@@ -16,7 +16,8 @@ TYPICAL_AADT = {
     "service": 150,
     "track": 30,
 }
-OTHER_AADT = 2_500
+AADT_BY_LIMIT = {30: 500, 50: 2_500, 70: 10_000, 100: 25_000}
+"""For other classes. A road without a limit counts as one of 50 km/h."""
 LINK_SHARE = 0.3
 FLOW_EXPONENT = 0.5
 _BY_HOUR = np.array(
@@ -29,11 +30,14 @@ HOURLY_SHARE = _BY_HOUR / _BY_HOUR.sum()
 def daily_volumes(segments: pd.DataFrame) -> np.ndarray:
     """Vehicles a day: `aadt` where it is above 0, and elsewhere an estimate.
 
-    The estimate is the volume typical of the road's class, times the square root of its `flow`
+    The estimate is the volume typical of the road's class or limit, times the square root of its `flow`
     over the class's usual flow. A ridge regression on the counted roads then corrects it.
     """
     classes = segments["road_class"].astype("str").fillna("")
-    typical = classes.str.removesuffix("_link").map(TYPICAL_AADT).fillna(OTHER_AADT)
+    limits = segments["speed_limit_kmh"].astype(float).fillna(50)
+    by_limit = np.interp(limits, list(AADT_BY_LIMIT), list(AADT_BY_LIMIT.values()))
+    typical = classes.str.removesuffix("_link").map(TYPICAL_AADT)
+    typical = typical.where(typical.notna(), by_limit)
     typical = typical.to_numpy(float) * np.where(classes.str.endswith("_link"), LINK_SHARE, 1)
     flow = segments["flow"].astype(float)
     busy = np.log(flow + flow[flow > 0].quantile(0.25))

@@ -60,8 +60,9 @@ def _named(segments: gpd.GeoDataFrame, place: str) -> Spot:
             if folded[found].nunique() > 1:
                 raise SettingsError(f"{road!r} could be: {', '.join(sorted(found)[:10])}.")
         if found.empty:
-            kind = "segment or road" if road.isdecimal() else "road"
-            raise SettingsError(f"There is no {kind} {road!r}. {suggest(road, names)}")
+            if road.isdecimal():
+                raise SettingsError(f"No segment has the id {road}, and no road has that name.")
+            raise SettingsError(f"There is no road {road!r}. {suggest(road, names)}")
         return segments["name"].isin(found).to_numpy()
 
     graph = DrivingGraph(segments)

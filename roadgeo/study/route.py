@@ -18,7 +18,7 @@ from roadgeo.study.predictor import Predictor
 
 ROAD_COLUMNS = (
     *("segment_id", "from_node", "to_node", "oneway", "name", "road_class", "lon", "lat"),
-    *("length_m", "travel_time_s", "aadt", "flow"),
+    *("length_m", "travel_time_s", "speed_limit_kmh", "aadt", "flow"),
 )
 
 

@@ -123,6 +123,21 @@ class Publishers(HTTPServer):
             rows |= {"tmpf": fahrenheit, "tfs0": fahrenheit + 1.8}
         return pd.DataFrame(rows).to_csv(index=False)
 
+    def open_meteo(self, path, query):
+        if int(query["forecast_days"]) > 16:
+            return Answer({"error": True, "reason": "Forecast days is invalid."}, 400)
+        past, ahead = int(query["past_days"]), int(query["forecast_days"])
+        first = pd.Timestamp.now("UTC").floor("D") - pd.Timedelta(days=past)
+        times = pd.date_range(first, periods=24 * (past + ahead), freq="h")
+        hourly = {"time": times.strftime("%Y-%m-%dT%H:%M").tolist()}
+        hourly |= {name: [0] * len(times) for name in query["hourly"].split(",")}
+        hourly["temperature_2m"] = hourly["dew_point_2m"] = (self.town.celsius(times) - 20).tolist()
+        facts = {"elevation": 90.0, "utc_offset_seconds": 0, "hourly": hourly}
+        facts["hourly_units"] = {"time": "iso8601", "temperature_2m": "°C", "wind_speed_10m": "m/s"}
+        places = zip(query["latitude"].split(","), query["longitude"].split(","), strict=True)
+        answers = [{"latitude": float(y), "longitude": float(x)} | facts for y, x in places]
+        return answers if len(answers) > 1 else answers[0]
+
     def dft(self, path, query):
         year = int(path[-8:-4])
         if year not in YEARS:
@@ -154,6 +169,7 @@ class Publishers(HTTPServer):
         features = []
         for name, points in [*self.town.streets.items(), ("Driveway", [(1, 1), (1.4, 1.4)])]:
             row = {"UNIQUE_ID": name, "FULLNAME": name, "SPEED_LMT": 25, "DOT_AADT": 0}
+            row["VERT_LEVEL"] = "0"
             row["CARTOCODE"] = {"Driveway": "14", "Row 4": "5"}.get(name, "11")
             row["ONEWAY"] = {"Row 1": "1", "Row 2": "2"}.get(name, "0")
             features.append((row, {"paths": [[self.town.at(*point) for point in points]]}))

@@ -28,6 +28,7 @@ def table(lines, **columns):
         "name": pd.Series([None] * len(lines), dtype="str"),
         "road_class": "residential",
         "oneway": False,
+        "speed_limit_kmh": np.nan,
         "aadt": np.nan,
         "flow": np.nan,
         "sinuosity": 1.0,

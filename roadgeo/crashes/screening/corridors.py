@@ -68,8 +68,10 @@ class Corridors:
 
     def _holding(self, positions: np.ndarray) -> np.ndarray:
         """The stretch that holds each position, or -1."""
-        starts, ends = self.stretches["start"], self.stretches["end"]
-        return pd.IntervalIndex.from_arrays(starts, ends, closed="left").get_indexer(positions)
+        ordered = self.stretches.sort_values("start")
+        last = ordered["start"].searchsorted(positions, "right")
+        inside = positions < np.append(0, ordered["end"])[last]
+        return np.where(inside, np.append(-1, ordered.index)[last], -1)
 
     def _claim(self, crashes: Placed) -> Placed:
         return crashes.at(self._holding(self.strokes.position(crashes.site, crashes.share)))

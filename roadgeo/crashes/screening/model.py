@@ -20,7 +20,7 @@ from roadgeo.figures import Figure, draw
 from roadgeo.model import Model
 from roadgeo.network.road_names import road_labels
 from roadgeo.network.volumes import daily_volumes
-from roadgeo.schema import Column, Layer, planning
+from roadgeo.schema import Layer, planning
 from roadgeo.schema.crashes import SEVERITY
 
 INJURY_WEIGHTS = {"fatal": 3.0, "serious": 3.0, "minor": 1.0, "damage": 0.0}
@@ -57,12 +57,14 @@ class NetworkScreening(Model):
         later: pd.DataFrame | None = None,
         covered: np.ndarray | None = None,
         features: Iterable[str] = (),
+        intersections: bool = True,
     ) -> Self:
         """Screen a segment table with `years` of crashes.
 
         Crashes have `segment_id`, and may have `along_m` (default: the middle) and `severity`.
         `later` crashes are only counted, for scoring. Roads that are not `covered` by the records
         are not screened. `features` are further columns of the segments to predict from.
+        Without `intersections`, which take half of the time, `intersections_` is empty.
         """
         if not years > 0:
             raise SettingsError(f"years must be above 0, not {years}.")
@@ -80,7 +82,9 @@ class NetworkScreening(Model):
         worst = Corridors(self._strokes, table, known, self.window_m, self.corridor_pct / 100)
         self.segments_ = self._layer(table.assign(corridor=worst.ranks()), planning.SCREENING)
         self.corridors_ = worst.layer(years, self.weights_, held)
-        crossings = self._intersections(roads, known, held)
+        crossings = (
+            self._intersections(roads, known, held) if intersections else self._no_intersections()
+        )
         self.intersections_ = self._layer(crossings, planning.INTERSECTIONS)
         self.scores_ = captures(table, segments["length_m"].to_numpy(float)) if held else None
         return self
@@ -143,19 +147,20 @@ class NetworkScreening(Model):
     def _intersections(self, roads: Sites, crashes: Placed, later: Placed | None) -> pd.DataFrame:
         found = Intersections(self._strokes.segments, roads)
         if not found.sites.screened.any():
-            return found.table.head(0).assign(**dict.fromkeys(_names(planning.ESTIMATES), 0.0))
+            return self._no_intersections()
         reach = self.intersection_m
         later = later and found.claim(later, reach)
         table = found.table.join(self._ranked(found.sites, found.claim(crashes, reach), later))
         return table[table["screened"]].sort_values("rank", ignore_index=True)
 
+    def _no_intersections(self) -> gpd.GeoDataFrame:
+        types = {"text": "str", "integer": "Int64", "number": "float"}
+        empty = {c.name: pd.array([], types[c.kind]) for c in planning.INTERSECTIONS.columns}
+        return gpd.GeoDataFrame(empty, geometry=[], crs=self._strokes.segments.crs)
+
     def _layer(self, table: pd.DataFrame, layer: Layer) -> pd.DataFrame:
-        names = [name for name in _names(layer.columns) if self.weights or "weighted" not in name]
+        names = [c.name for c in layer.columns if self.weights or "weighted" not in c.name]
         return table[[name for name in (*names, "geometry") if name in table]]
-
-
-def _names(columns: Iterable[Column]) -> list[str]:
-    return [column.name for column in columns]
 
 
 def _as_sites(segments: pd.DataFrame, covered: np.ndarray, features: Iterable[str]) -> Sites:

@@ -105,7 +105,7 @@ def sign_candidates(
         factor = weather_factor[expected[weather_factor.index].sort_values(ascending=False).index]
         wintry = first(factor.to_frame("weather_factor"), factor[factor >= 1.1].round(2), "weather")
         wintry["reason"] = [
-            f"Risk is ×{each:.2f} in bad weather, against ×{factor.median():.2f} on a typical road"
+            f"Risk is ×{each:.2f} in bad weather, against ×{factor.median():.2f} on most roads"
             for each in wintry["weather_factor"]
         ]
         kinds.append(wintry)

@@ -77,7 +77,7 @@ def _power_law(
 ) -> np.ndarray:
     guess = guess * counts.sum() / guess[rows].sum()
     # The penalty holds the powers within about 0.3 of the guess until crashes say otherwise.
-    fitted = PoissonRegressor(alpha=10 / counts.sum(), solver="newton-cholesky")
+    fitted = PoissonRegressor(alpha=10 / counts.sum())
     fitted.fit(logs[rows], counts[rows] / guess[rows], sample_weight=guess[rows])
     return guess * fitted.predict(logs)
 

@@ -43,7 +43,6 @@ class Standby(Section):
     existing: Source | None = None
     """Sites that stay, with an optional `name`."""
     start: datetime | date | None = None
-    """Plan for the hours from this local time, in their weather and without the roads advised
-    closed in any of them. Default: plan for a usual year."""
+    """Plan for the hours from this local time, in their weather. Default: for a usual year."""
     hours: PositiveInt = 8
     """How many hours from `start`."""

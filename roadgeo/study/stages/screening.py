@@ -40,10 +40,12 @@ def run(context: Context, inputs: None) -> None:
     cut, refit = context.split(_period(section, settings.risk), recorded)
     earlier = before(crashes, cut, settings.clock)
     if not refit or crashes.loc[earlier, "segment_id"].notna().any():
-        model = _fit(context, section, segments, crashes[earlier], crashes[~earlier])
+        model = _fit(
+            context, section, segments, crashes[earlier], crashes[~earlier], kept=not refit
+        )
         _score(context, model)
     if refit:
-        model = _fit(context, section, segments, crashes, None)
+        model = _fit(context, section, segments, crashes, None, kept=True)
     factors = _weather_factors(context, segments, model, None if refit else cut)
     signs = model.signs(settings.clock, weather_factor=factors, most=section.signs)
     store.write("screening", model.segments_)
@@ -66,6 +68,8 @@ def _fit(
     segments: pd.DataFrame,
     crashes: pd.DataFrame,
     later: pd.DataFrame | None,
+    *,
+    kept: bool,
 ) -> NetworkScreening:
     coverage = feed_coverage(crashes, context.settings.clock)
     crashes = crashes[coverage.holds(crashes)]
@@ -77,6 +81,7 @@ def _fit(
         later=None if later is None else later[later["date"].notna()],
         covered=feed_area(context.store, segments, crashes),
         features=context.store.document("segment_features") or (),
+        intersections=kept,
     )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import geopandas as gpd
 import pandas as pd
 
-from roadgeo.errors import InputError
+from roadgeo.errors import InputError, SettingsError
 from roadgeo.io.moments import to_utc
 from roadgeo.io.reader import read_table
 from roadgeo.io.source import SourceLike
@@ -72,16 +72,18 @@ def _plan(
 ) -> Plan:
     notes: list[str] = []
     if section.start is None:
+        if weather is not None or "hours" in section.model_fields_set:
+            raise SettingsError("standby: `hours` and a forecast need a `start`.")
         demand = store.read("segment_risk", ["crashes_per_year"])["crashes_per_year"].to_numpy()
-        closed, period = None, "a year"
+        period = "a year"
     else:
         first = to_utc(section.start, store.timezone).floor("h")
         hours = pd.date_range(first, periods=section.hours, freq="h")
-        demand, closed, notes = conditions(store, hours, weather)
+        demand, _, notes = conditions(store, hours, weather)
         period = f"the {section.hours} hours from {first:%Y-%m-%d %H:%M} UTC"
     segments = store.read("segments", ROAD_COLUMNS)
     sites, cover = choose_sites(
-        segments, demand, section.sites, section.minutes, closed=closed, seed=seed, **places
+        segments, demand, section.sites, section.minutes, seed=seed, **places
     )
     notes.append(
         f"{sites['covered_pct'].sum():.0f}% of the {demand.sum():,.1f} crashes expected in "

@@ -1,0 +1,76 @@
+"""Choosing the few candidates that serve demand best: greedy choice, then swaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+_ROUGH_POINTS = 1500
+_SEARCH_CELLS = 80_000_000
+"""Bounds the number of starts, times the sites, times the size of the rough table."""
+_MOST_STARTS = 30
+
+
+@dataclass(frozen=True)
+class Worth:
+    """What each candidate (row of `cells`) is worth to each demand (column).
+
+    A demand has a share in `weights`, and gets the best of the chosen, or else its `floor`.
+    """
+
+    cells: np.ndarray
+    weights: np.ndarray
+    floor: np.ndarray
+
+    def best(self, count: int, rng: np.random.Generator) -> list[int]:
+        """The best from the greedy start and from random ones, tried on a sample of demand."""
+        kept, weights = thinned(self.weights, _ROUGH_POINTS)
+        rough = Worth(np.ascontiguousarray(self.cells[:, kept]), weights, self.floor[kept])
+        starts = min(_SEARCH_CELLS // max(rough.cells.size * count, 1), _MOST_STARTS)
+        found = [
+            rough.improved(rng.permutation(len(self.cells))[:count].tolist(), count)
+            for _ in range(starts)
+        ]
+        distinct = [list(each) for each in sorted({tuple(sorted(each)) for each in found})]
+        leading = sorted(distinct, key=self.total)[-2:]
+        return max((self.improved(each, count) for each in [[], *leading]), key=self.total)
+
+    def improved(self, chosen: list[int], count: int) -> list[int]:
+        """Add candidates up to `count`, then make the best exchange until none helps."""
+        while len(chosen) < count and (gains := self._gains(self._served(chosen))).any():
+            chosen = [*chosen, int(gains.argmax())]
+        while chosen and self.total(trial := self._exchanged(chosen)) > self.total(chosen) + 1e-8:
+            chosen = trial
+        return chosen
+
+    def total(self, chosen: list[int]) -> float:
+        return float(self._served(chosen).astype(float) @ self.weights)
+
+    def _served(self, chosen: list[int]) -> np.ndarray:
+        return np.maximum(self.floor, self.cells[chosen].max(axis=0, initial=0))
+
+    def _gains(self, served: np.ndarray) -> np.ndarray:
+        gains = self.cells - served
+        return np.maximum(gains, 0, out=gains) @ self.weights
+
+    def _exchanged(self, chosen: list[int]) -> list[int]:
+        held = np.vstack([self.floor, self.floor, self.cells[chosen]])
+        second, best = np.partition(held, -2, axis=0)[-2:]
+        owners = csr_array(
+            (self.weights, (np.arange(len(best)), held.argmax(axis=0))), held.shape[::-1]
+        )
+        # What each site's own demand would lose, were a candidate to take its place.
+        losses = (best - np.clip(self.cells, second, best)) @ owners[:, 2:]
+        changes = self._gains(best)[:, None] - losses
+        candidate, site = np.unravel_index(changes.argmax(), changes.shape)
+        return [*chosen[:site], int(candidate), *chosen[site + 1 :]]
+
+
+def thinned(demand: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and their shares of demand: all, or a systematic sample in proportion to it."""
+    shares = demand / demand.sum(dtype=float)
+    if len(kept := np.flatnonzero(shares)) <= most:
+        return kept, shares[kept].astype(np.float32)
+    marks = (np.arange(most) + 0.5) / most
+    kept, hits = np.unique(shares.cumsum(dtype=float).searchsorted(marks), return_counts=True)
+    return kept, (hits / most).astype(np.float32)
