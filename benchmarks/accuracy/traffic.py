@@ -54,20 +54,37 @@ def from_layers(study: roadgeo.Study, data: Path) -> dict[str, float]:
     }
 
 
+def variant(path: Path, /, **changes: object) -> roadgeo.Study:
+    """The recipe's study with some keys of `[traffic]` replaced."""
+    settings = tomllib.loads(path.read_text(encoding="utf-8"))
+    settings["traffic"] |= changes
+    changed = path.with_name("variant.toml")
+    changed.write_text(tomli_w.dumps(settings | {"output": "variant.gpkg"}), encoding="utf-8")
+    return roadgeo.run(changed, quiet=True)
+
+
 def main(data: Path) -> None:
     england = data / "england-ha-2013"
     with TemporaryDirectory() as folder:
         path = recipe("england", england, Path(folder, "england"))
         study = roadgeo.run(path, quiet=True)
-        print(measures(study).round(3).to_string())
+        print("Fitted on 22-23 April", measures(study).round(3).to_string(), sep="\n")
         print("From the layers:", from_layers(study, england))
         print("Alarm rate:", study.metrics.query("metric == 'alarm_rate'")["value"].round(4).item())
 
-        settings = tomllib.loads(path.read_text(encoding="utf-8"))
-        settings["traffic"]["incidents"]["learn"] = True
-        path.write_text(tomli_w.dumps(settings), encoding="utf-8")
-        print("Learning from the log of 22-23 April:")
-        print(measures(roadgeo.run(path, quiet=True)).loc[["combined"]].round(3).to_string())
+        floored = pd.read_csv(england / "journey_times.csv.gz", parse_dates=["time"])
+        floored["time"] = floored["time"].dt.floor("10min")
+        floored.to_parquet(path.with_name("floored.parquet"))
+        variants: dict[str, dict[str, object]] = {
+            "Fitted on 20-23 April": {"where": {}},
+            "Times floored to 10 minutes": {"path": "floored.parquet"},
+            "Learning from the log": {
+                "incidents": {"path": "incidents.csv", "types": ["Accident"]}
+            },
+        }
+        for title, changes in variants.items():
+            table = measures(variant(path, **changes)).loc[["combined", "z_score"]]
+            print(title, table.round(3).to_string(), sep="\n")
 
         roadgeo.run(recipe("chicago_shuttles", data / "chicago-shuttle-gps", Path(folder, "gps")))
 

@@ -4,6 +4,7 @@ import resource
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def numpy_iteration(
 
 def measure(segments: int) -> Comparison:
     readings = simulate(segments)
-    seconds, model = timed(lambda: TopicModel(STATES).fit(readings))
+    seconds, model = timed(partial(TopicModel(STATES).fit, readings))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 

@@ -85,40 +85,22 @@ class IncidentDetector(Model):
         `readings` and `segments` are as for `TopicModel.fit`. A log of `incidents`, as described
         in `roadgeo.traffic.scoring`, is kept out of usual traffic and reweighs the signals.
         """
-        self.fit_usual(readings, segments, incidents)
-        parts = list(self._held_out(usable(readings), incidents))
+        parts = list(self._held_out(self._fit_usual(readings, segments, incidents), incidents))
         steps, signals = (pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True))
         labels = None if incidents is None else Labels.of(steps, incidents)
         ordinary = signals[labels.negative] if labels and labels.negative.any() else signals
         if labels:
             self.known_incidents_ = labels.positives["incident"].nunique()
         if self.method == "combined":
-            self.weights_ = balanced_weights(ordinary)
-            if labels:
-                self.weights_ = learn_weights(signals, labels, self.weights_)
+            weights = balanced_weights(ordinary)
+            weights = learn_weights(signals, labels, weights) if labels else weights
+            self.weights_ = weights.drop(self.signals_.unused)
         self.threshold_ = float(np.quantile(self._weigh(ordinary), 1 - self.false_alarm_rate))
         return self
 
-    def fit_usual(
-        self,
-        readings: pd.DataFrame,
-        segments: pd.DataFrame | None = None,
-        incidents: pd.DataFrame | None = None,
-    ) -> Self:
+    def fit_usual(self, readings: pd.DataFrame, segments: pd.DataFrame | None = None) -> Self:
         """Learn usual traffic alone, which ranks readings but raises no alarm."""
-        topics = self._unfitted_topics()
-        steps = pool(readings, self.step_minutes)
-        if steps.empty:
-            raise InputError(
-                "There is no reading with a segment, a time and a speed to learn from."
-            )
-        links = Links(steps, segments)
-        self.interval_s_ = reading_interval(links.find(steps), seconds(steps["time"]))
-        self._learn(
-            topics, usable(readings) if self.method in PUBLISHED else steps, links, incidents
-        )
-        self.weights_ = pd.Series(WEIGHTS if self.method == "combined" else {self.method: 1.0})
-        self.threshold_, self.known_incidents_ = np.inf, 0
+        self._fit_usual(readings, segments, None)
         return self
 
     def score(self, readings: pd.DataFrame) -> pd.DataFrame:
@@ -174,6 +156,24 @@ class IncidentDetector(Model):
             raise SettingsError('Poisson states go with method "weighted_kl" or "kl".')
         return clone(topics).set_params(timezone=self.timezone)
 
+    def _fit_usual(
+        self, readings: pd.DataFrame, segments: pd.DataFrame | None, log: pd.DataFrame | None
+    ) -> pd.DataFrame:
+        """Returns the rows that were learned from: single readings as published, else steps."""
+        topics = self._unfitted_topics()
+        steps = pool(readings, self.step_minutes)
+        if steps.empty:
+            raise InputError(
+                "There is no reading with a segment, a time and a speed to learn from."
+            )
+        links = Links(steps, segments)
+        self.interval_s_ = reading_interval(links.find(steps), seconds(steps["time"]))
+        rows = usable(readings) if self.method in PUBLISHED else steps
+        self._learn(topics, rows, links, log)
+        self.weights_ = pd.Series(WEIGHTS if self.method == "combined" else {self.method: 1.0})
+        self.threshold_, self.known_incidents_ = np.inf, 0
+        return rows
+
     def _learn(
         self, topics: TopicModel, rows: pd.DataFrame, links: Links, log: pd.DataFrame | None
     ) -> None:
@@ -186,10 +186,9 @@ class IncidentDetector(Model):
         self.z_ = RobustZ(rows, links, self.timezone) if self.method == "z_score" else None
 
     def _held_out(
-        self, readings: pd.DataFrame, log: pd.DataFrame | None
+        self, rows: pd.DataFrame, log: pd.DataFrame | None
     ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """Steps and their signals, each from a model that saw nothing of their day."""
-        rows = readings if self.method in PUBLISHED else pool(readings, self.step_minutes)
         fold, count = folds(rows["time"], self.timezone), 0
         chosen = {"states": len(self.topics_.states_.mean), "prior": self.topics_.prior_}
         for number in range(fold.max() + 1 if fold.any() else 0):

@@ -84,7 +84,7 @@ def iterate(
     likelihood plus, for a `prior` of pseudo-counts, sum(prior * log(weights)).
     """
     pieces = data.pieces()
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
         spread = pool.map if len(pieces) > 1 else map
         while True:
             density, updated = _density(data, states), np.empty_like(weights)

@@ -225,9 +225,11 @@ def _complete(frame: pd.DataFrame) -> pd.DataFrame:
     positive = [*FEATURES, "travel_time_s"]
     kinds = dict.fromkeys(["source_id", "vehicle", "direction"], "str")
     kinds |= dict.fromkeys(["lon", "lat", "heading_deg"], "float64")
-    given = pd.DataFrame(frame).reindex(columns=["time", *kinds, *positive])
+    blank = pd.array([None], "str").repeat(len(frame))
+    absent = {name: blank for name, kind in kinds.items() if kind == "str" and name not in frame}
+    given = pd.DataFrame(frame).assign(**absent).reindex(columns=["time", *kinds, *positive])
     given = given.astype(kinds).reset_index(drop=True)
-    compass = given["direction"].map(COMPASS).astype(float)
+    compass = given["direction"].dropna().map(COMPASS).astype(float)
     return given.assign(
         **{name: numbers(given[name]) for name in positive},
         heading_deg=given["heading_deg"].fillna(compass),

@@ -74,6 +74,6 @@ def pool(readings: pd.DataFrame, step_minutes: float) -> pd.DataFrame:
 
 
 def reading_interval(links: np.ndarray, moments: np.ndarray) -> float:
-    """The median seconds between a link's readings, which are in order of time."""
+    """The seconds between a link's readings, which are in order of time, when none is missed."""
     gaps = pd.Series(moments[:CHUNK]).groupby(links[:CHUNK]).diff().dropna()
-    return float(gaps.median()) if len(gaps) else 300.0
+    return min(float(gaps.quantile(0.25)), 3600.0) if len(gaps) else 300.0

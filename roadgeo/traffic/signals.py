@@ -61,6 +61,11 @@ class Signals(Stored):
     def __init__(self, topics: TopicModel, interval_s: float) -> None:
         self.topics, self.interval_s = topics, interval_s
 
+    @property
+    def unused(self) -> list[str]:
+        """The signals of features that the model lacks."""
+        return [name for of, (name, _) in _TELLING.items() if of not in self.topics.features_]
+
     def measure(self, steps: pd.DataFrame, link: np.ndarray, memory: np.ndarray) -> pd.DataFrame:
         """A column for each of `WEIGHTS`, for rows in order of time. Updates `memory`."""
         times, values = steps["time"], self.topics.encode(steps, link)

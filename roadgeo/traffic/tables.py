@@ -23,7 +23,7 @@ def band(share_of_free_speed: np.ndarray) -> np.ndarray:
 def states(model: TopicModel) -> pd.DataFrame:
     """Means and spreads are those on a road of the network's median free speed and flow."""
     fitted, typical = model.states_, np.nanmedian(model.typical_, axis=0)
-    values = {}
+    values: dict[str, np.ndarray] = {}
     for at, name in enumerate(model.features_):
         mean, sd = fitted.mean[:, at], fitted.sd[:, at]
         low, centre, high = (fitted.decode(name, mean + z * sd, typical[at]) for z in (-1, 0, 1))

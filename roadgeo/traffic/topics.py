@@ -107,7 +107,7 @@ class TopicModel(Model):
         The segment table tells which roads are neighbours. `links` may stand in for it.
         """
         self._check_settings()
-        vars(self).pop("usual_speeds", None)
+        self.__dict__.pop("usual_speeds", None)
         readings = usable(readings)
         if readings.empty:
             raise InputError(
@@ -306,5 +306,5 @@ class TopicModel(Model):
             fit, history = em.converge(fits, totals.sum(), self.max_iter, self.tol)
         weights[data.cells] = fit.weights
         order = np.argsort(fit.states.mean[:, 0], kind="stable")
-        weights = weights.take(order, axis=1).reshape(len(links), *self.calendar, size)
-        return Mixtures(fit.states.take(order), weights, history)
+        ordered = weights.take(order, axis=1).reshape(len(links), *self.calendar, size)
+        return Mixtures(fit.states.take(order), ordered, history)

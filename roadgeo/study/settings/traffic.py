@@ -22,6 +22,9 @@ class IncidentLog(Source):
 class Traffic(Source, Scored):
     """Speeds and incident detection."""
 
+    detectors: Source | None = None
+    """For readings that name a detector in `source_id`: each one's `source_id`, `lon`, `lat` and
+    optionally `heading_deg` or `direction`."""
     incidents: IncidentLog | None = None
     """A log of known incidents, to learn from and to compare the detectors on."""
     method: Literal["combined", "weighted_kl", "kl", "z_score"] = "combined"

@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 
 from roadgeo.errors import StudyError
@@ -16,10 +15,17 @@ from roadgeo.io.source import Source
 from roadgeo.io.store import Store
 from roadgeo.study.context import Context
 from roadgeo.study.settings.traffic import Traffic
-from roadgeo.study.stages.traffic_inputs import place_log, place_speeds, read_log, read_speeds
-from roadgeo.traffic import IncidentDetector, Labels, Locator, Monitor, compare_detectors
+from roadgeo.study.stages.traffic_inputs import (
+    at_detectors,
+    place_log,
+    place_speeds,
+    read_detectors,
+    read_log,
+    read_speeds,
+)
+from roadgeo.study.stages.traffic_scores import can_compare, judge_usual, report_comparison
+from roadgeo.traffic import IncidentDetector, Locator, Monitor, compare_detectors
 from roadgeo.traffic.detector import default_topics
-from roadgeo.traffic.readings import KEYS
 
 if TYPE_CHECKING:
     from roadgeo.figures import Figure
@@ -31,18 +37,20 @@ _SEGMENT_COLUMNS = (
 _TOPIC_KEYS = {"states", "family", "features", "slot_hours", "weekends", "prior"}
 _LOCATOR_KEYS = ("whole_roads", "max_distance_m", "step_minutes")
 
-Inputs = tuple[pd.DataFrame, pd.DataFrame | None]
+Inputs = tuple[pd.DataFrame, pd.DataFrame | None, pd.DataFrame | None]
 
 
 def read(context: Context) -> Inputs:
     section = _section(context)
-    given = context.accept(read_speeds(section, context.settings.timezone))
+    sites = read_detectors(context, section.detectors) if section.detectors else None
+    given = context.accept(read_speeds(section, context.settings.timezone, sites))
     context.covers(given.get("lon"), given.get("lat"), given["time"])
-    return given, read_log(context, section.incidents) if section.incidents else None
+    log = at_detectors(read_log(context, section.incidents), sites) if section.incidents else None
+    return given, log, sites
 
 
 def run(context: Context, inputs: Inputs) -> None:
-    section, (given, log) = _section(context), inputs
+    section, (given, log, sites) = _section(context), inputs
     step = section.step_minutes or (5 if _from_vehicles(given) else 1)
     segments = context.store.read("segments", _SEGMENT_COLUMNS)
     locator = Locator.for_readings(
@@ -62,12 +70,15 @@ def run(context: Context, inputs: Inputs) -> None:
     scores = detector.score(test)
     _write_scores(context, detector, locator, scores)
     if len(scores):
-        _judge_usual(context, detector, training, test, scores)
-    if log is not None and _can_compare(context, scores, log):
-        _report(context, detector, compare_detectors(detector, training, test, log, locator.roads))
+        judge_usual(context, detector, training, test, scores)
+    if log is not None and can_compare(context, scores, log):
+        report_comparison(
+            context, detector, compare_detectors(detector, training, test, log, locator.roads)
+        )
     if refit:
         detector.fit(readings, locator.roads, taught)
     _write_model(context, detector, locator)
+    context.store.write_model("traffic_detectors", {"places": sites})
 
 
 def model(store: Store) -> IncidentDetector:
@@ -81,11 +92,12 @@ def monitor(store: Store, **keys: Any) -> Monitor:
     """
     detector, stored = model(store), store.records()["traffic"]["settings"]
     layout = {key: stored[key] for key in stored.keys() & Source.model_fields.keys()} | keys
+    sites = store.model("traffic_detectors", dict)["places"]
 
     def read_batch(batch: Any) -> pd.DataFrame:
         frame = batch if isinstance(batch, pd.DataFrame) else None
         source = Source.parse(layout | {"path": batch if frame is None else ""})
-        return read_speeds(source, store.timezone, frame).frame
+        return read_speeds(source, store.timezone, sites, frame).frame
 
     return Monitor(detector, _locator(store), read_batch)
 
@@ -138,52 +150,6 @@ def _write_scores(
         f"for {detector.false_alarm_rate:.2%} false ones. They merge into {len(incidents):,} "
         "incidents."
     )
-
-
-def _judge_usual(
-    context: Context,
-    detector: IncidentDetector,
-    training: pd.DataFrame,
-    test: pd.DataFrame,
-    scores: pd.DataFrame,
-) -> None:
-    """The usual speed against each road's one median, which needs no log."""
-    if new := int(np.isnan(detector.topics_.predict(test)).sum()):
-        context.note(f"{new:,} test readings have no score: their roads had none to learn from.")
-    medians = training.groupby(KEYS[:2], observed=True)["speed_kmh"].median().rename("median")
-    rows = scores.join(medians, on=KEYS[:2])
-    ours, plain = (
-        (rows[n] - rows["speed_kmh"]).abs().mean() for n in ("usual_speed_kmh", "median")
-    )
-    context.score("topic_model", "mae_kmh", ours)
-    context.score("road_median", "mae_kmh", plain)
-    context.verdict(
-        "Error of the usual speed (km/h)", ours, "each road's median", plain, higher=False
-    )
-
-
-def _can_compare(context: Context, scores: pd.DataFrame, log: pd.DataFrame) -> bool:
-    labels = Labels.of(scores, log)
-    if labels.positives.empty or not labels.negative.any():
-        context.note(
-            "The detectors are not compared: that needs test readings both during a logged "
-            "incident and away from one."
-        )
-        return False
-    return True
-
-
-def _report(context: Context, detector: IncidentDetector, table: pd.DataFrame) -> None:
-    for (name, metric), value in table.stack().dropna().items():
-        context.score(name, metric, value)
-    ours = table.loc[detector.method]
-    if detector.method != "z_score":
-        measure = f"Incidents caught at 1% false alarms, of {ours['incidents']:.0f}"
-        caught = table["caught_at_1pct"]
-        context.verdict(
-            measure, caught[detector.method], "the z-score", caught["z_score"], higher=True
-        )
-        context.verdict("AUC", ours["auc"], "the z-score", table.loc["z_score", "auc"], higher=True)
 
 
 def _write_model(context: Context, detector: IncidentDetector, locator: Locator) -> None:

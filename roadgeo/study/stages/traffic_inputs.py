@@ -20,7 +20,12 @@ _USUAL_MINUTES = 30
 _LISTED = 1000  # Unused readings of each kind that are listed one by one.
 
 
-def read_speeds(source: Source, timezone: str | None, frame: pd.DataFrame | None = None) -> Table:
+def read_speeds(
+    source: Source,
+    timezone: str | None,
+    detectors: pd.DataFrame | None,
+    frame: pd.DataFrame | None = None,
+) -> Table:
     fields = ["time", *_PLACE, *FEATURES, "travel_time_s", "vehicle"]
     table = read_table(
         source, fields, required=["time"], timezone=timezone, series="source_id", frame=frame
@@ -31,7 +36,44 @@ def read_speeds(source: Source, timezone: str | None, frame: pd.DataFrame | None
             "The speeds have no speed_kmh or travel_time_s, and no vehicle whose fixes would give "
             'one. Name the column, as in columns = { speed_kmh = "..." }.'
         )
+    table.frame = at_detectors(_with_other_features(table.frame), detectors)
+    if detectors is not None:  # An unlisted detector must not pass for the road of that id.
+        table.frame = table.frame.drop(columns="source_id", errors="ignore")
     return table
+
+
+def _with_other_features(rows: pd.DataFrame) -> pd.DataFrame:
+    """Move flows and occupancies that have rows of their own, as from wide files, to the speeds."""
+    others = [name for name in FEATURES[1:] if name in rows]
+    if not others or "source_id" not in rows:
+        return rows
+    apart = rows.filter(["speed_kmh", "travel_time_s"]).isna().all(axis=1)
+    keys = [name for name in ("source_id", "direction", "time") if name in rows]
+    if not apart.any() or "vehicle" in rows:
+        return rows
+    group = rows.groupby(keys, dropna=False).ngroup()
+    shared = rows[others].groupby(group).transform("mean")
+    return rows.fillna(shared)[~apart | ~group.isin(group[~apart])]
+
+
+def read_detectors(context: Context, source: Source) -> pd.DataFrame:
+    rows = context.accept(read_table(source, _PLACE, required=["source_id", "lon", "lat"]))
+    places = rows.drop(columns=["source_file", "source_line"]).dropna(subset="source_id")
+    places = places.drop_duplicates().set_index("source_id")
+    if places.index.has_duplicates:
+        twice = places.index[places.index.duplicated()][0]
+        raise InputError(f"traffic.detectors: {twice!r} is listed at two different places.")
+    return places
+
+
+def at_detectors(rows: pd.DataFrame, detectors: pd.DataFrame | None) -> pd.DataFrame:
+    """The rows, with the place of the detector that they name instead of its name."""
+    if detectors is None or "source_id" not in rows:
+        return rows
+    listed = rows["source_id"].isin(detectors.index)
+    places = detectors.reindex(rows["source_id"]).set_axis(rows.index)
+    filled = {name: rows[name].fillna(own) if name in rows else own for name, own in places.items()}
+    return rows.assign(source_id=rows["source_id"].mask(listed), **filled)
 
 
 def read_log(context: Context, source: IncidentLog) -> pd.DataFrame:
