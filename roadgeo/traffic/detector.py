@@ -205,8 +205,8 @@ class IncidentDetector(Model):
                 return
         if not count:
             raise InputError(
-                "Too few readings to set an alarm threshold: some road needs readings in at least "
-                "two different hours of the period that is learned from."
+                "Too few readings to set an alarm threshold: some road needs readings on two "
+                "different days of the training period, or in two hours of a short one."
             )
 
     def _signals(
