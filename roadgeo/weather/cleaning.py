@@ -25,8 +25,8 @@ _SPIKES = {
     "snow_depth_cm": 25.0,
 }
 _APART = {
-    "wind_speed_ms": 22.0,
-    "wind_gust_ms": 35.0,
+    "wind_speed_ms": 32.0,
+    "wind_gust_ms": 50.0,
     "temperature_c": 16.0,
     "dew_point_c": 20.0,
     "surface_temperature_c": 25.0,

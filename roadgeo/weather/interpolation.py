@@ -52,21 +52,37 @@ class Interpolation(Model):
         self.method, self.drift, self.seed = method, drift, seed
 
     def fit(
-        self, observations: pd.DataFrame | Readings, stations: pd.DataFrame | None = None
+        self,
+        observations: pd.DataFrame | Readings,
+        stations: pd.DataFrame | None = None,
+        *,
+        before: pd.Timestamp | None = None,
     ) -> Self:
-        """Learn from a table of `station`, `time` and air variables.
+        """Learn from a table of `station`, `time` and air variables, or its part `before` a time.
 
         `stations` has `station`, `lon`, `lat` and perhaps `elevation_m`, unless the readings do.
+        A variable with nothing to learn from keeps the prior covariance.
         """
         readings = _readings(observations, stations)
+        earlier = readings.between(None, before)
         self._check()
-        self.drifts_ = _standards(readings.stations, self.drift)
+        self.drifts_ = _standards(earlier.stations, self.drift)
         self.candidates_: dict[str, dict[str, Rule]] = {}
         self.rules_: dict[str, Rule] = {}
         self.variograms_: dict[str, pd.DataFrame] = {}
-        points = to_points(readings.stations, readings.stations, self.drifts_)
+        points = to_points(earlier.stations, earlier.stations, self.drifts_)
         for name in readings.values:
-            self._learn(name, readings, points)
+            treatment = TREATMENTS[name]
+            prior = Covariance.usual(treatment.spread, treatment.lapse)
+            asked = (
+                self.method.get(name, "auto") if isinstance(self.method, Mapping) else self.method
+            )
+            rules = _rules(prior, prior.level(), (prior,), {})
+            losses: dict[str, np.ndarray] = {}
+            if name in earlier.values:
+                rules, losses = self._learn(name, prior, earlier, points)
+            self.candidates_[name] = rules
+            self.rules_[name] = rules[_best(losses, treatment.method) if asked == "auto" else asked]
         return self
 
     def field(
@@ -117,30 +133,28 @@ class Interpolation(Model):
             if method not in (known := ("auto", *METHODS)):
                 raise SettingsError(f"There is no method {method!r}. {suggest(method, known)}")
 
-    def _learn(self, name: str, readings: Readings, points: np.ndarray) -> None:
-        asked = self.method.get(name, "auto") if isinstance(self.method, Mapping) else self.method
-        treatment = TREATMENTS[name]
-        prior = Covariance.usual(treatment.spread, treatment.lapse)
-        base = Rule(
-            "drift", (prior,), ceilings=_ceilings(readings, name) if treatment.capped else {}
-        )
-        surface = Surface(name, base, readings, points)
+    def _learn(
+        self, name: str, prior: Covariance, readings: Readings, points: np.ndarray
+    ) -> tuple[dict[str, Rule], dict[str, np.ndarray]]:
+        """A rule for each method, and its mean squared error at each station, if there are enough."""
+        ceilings = _ceilings(readings, name) if TREATMENTS[name].capped else {}
+        surface = Surface(name, Rule("drift", (prior,), ceilings=ceilings), readings, points)
         values = readings.values[name]
         varied = np.flatnonzero(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
         samples = surface.samples(_spaced(varied, _FIT_HOURS, offset=0.0))
-        enough = surface.sites.shape[1] >= _FEWEST_TO_CHOOSE and len(varied) > 0
-        methods = [m for m in METHODS if m != "ebk" or enough or asked == m]
-        covariances = _covariances(prior, samples, methods, np.random.default_rng(self.seed))
-        rules = {m: replace(base, method=m, covariances=covariances[m]) for m in methods}
-        losses = {}
-        rows = _spaced(_reported(readings, name), _CHOICE_HOURS, offset=0.5)
-        for method, rule in rules.items() if enough else ():
-            error, sd = _left_out(Surface(name, rule, readings, points), rows)
-            losses[method] = pd.DataFrame(error**2).mean().to_numpy()
-            rules[method] = replace(rule, widening=_widening(name, error, sd))
-        self.variograms_[name] = _variogram(covariances["drift"][0], samples[0])
-        self.candidates_[name] = rules
-        self.rules_[name] = rules[_best(losses, treatment.method) if asked == "auto" else asked]
+        pooled = prior.fitted(samples, _INDEPENDENT_HOURS)
+        flat = not np.ptp(surface.sites[HEIGHT:], axis=1).any()
+        level = pooled.level() if flat else prior.level().fitted(samples, _INDEPENDENT_HOURS)
+        ensemble = _ensemble(pooled, samples, np.random.default_rng(self.seed))
+        rules, losses = _rules(pooled, level, ensemble, ceilings), {}
+        self.variograms_[name] = _variogram(pooled, samples[0])
+        if surface.sites.shape[1] >= _FEWEST_TO_CHOOSE:
+            rows = _spaced(_reported(readings, name), _CHOICE_HOURS, offset=0.5)
+            for method, rule in rules.items():
+                error, sd = _left_out(Surface(name, rule, readings, points), rows)
+                losses[method] = pd.DataFrame(error**2).mean().to_numpy()
+                rules[method] = replace(rule, widening=_widening(name, error, sd))
+        return rules, losses
 
 
 def _readings(observations: pd.DataFrame | Readings, stations: pd.DataFrame | None) -> Readings:
@@ -181,14 +195,14 @@ def _spaced(rows: np.ndarray, most: int, offset: float) -> np.ndarray:
     return np.unique(rows[(shares * len(rows)).astype(int)])
 
 
-def _covariances(
-    prior: Covariance, samples: Sequence[Sample], methods: Sequence[str], rng: np.random.Generator
-) -> dict[str, tuple[Covariance, ...]]:
-    pooled = prior.fitted(samples, _INDEPENDENT_HOURS)
-    flat = not any(np.ptp(points[HEIGHT:], axis=1).any() for points, _ in samples)
-    level = pooled.level() if flat else prior.level().fitted(samples, _INDEPENDENT_HOURS)
-    found = {m: (pooled if m in ("drift", "gwr") else level,) for m in methods}
-    return found | {"ebk": _ensemble(pooled, samples, rng)} if "ebk" in methods else found
+def _rules(
+    pooled: Covariance,
+    level: Covariance,
+    ensemble: tuple[Covariance, ...],
+    ceilings: dict[str, float],
+) -> dict[str, Rule]:
+    covariances = {"drift": (pooled,), "gwr": (pooled,), "ebk": ensemble}
+    return {m: Rule(m, covariances.get(m, (level,)), ceilings=ceilings) for m in METHODS}
 
 
 def _ensemble(
@@ -249,14 +263,16 @@ def _best(losses: Mapping[str, np.ndarray], usual: str) -> str:
     """The usual method, unless another is clearly better.
 
     It must gain 1% in squared error beyond the standard error of that gain across stations. The
-    best of six methods on a few stations would otherwise often be the luckiest.
+    best of six methods on a few stations would otherwise often be the luckiest. `"ebk"` takes four
+    times as long to apply, and must gain 10%.
     """
     table = pd.DataFrame(losses).dropna()
     if len(table) < _FEWEST_TO_CHOOSE:
         return usual
     gains = table.rsub(table[usual], axis=0)
-    sure = gains.mean() - gains.sem()
-    return str(sure.idxmax()) if sure.max() > 0.01 * table[usual].mean() else usual
+    needed = np.where(table.columns == "ebk", 0.1, 0.01) * table[usual].mean()
+    surplus = gains.mean() - gains.sem() - needed
+    return str(surplus.idxmax()) if surplus.max() > 0 else usual
 
 
 def _measures(name: str, error: np.ndarray, sd: np.ndarray) -> dict[str, float]:

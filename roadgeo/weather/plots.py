@@ -61,12 +61,12 @@ def scores(table: pd.DataFrame, chosen: dict[str, str]) -> Figure:
         colours = [BLUE if method == chosen[name] else GREY for method in rows["method"]]
         axes.bar_label(
             axes.barh(rows["method"], rows["value"], color=colours),
-            fmt="%.3g",
+            fmt=lambda value: f"{float(f'{value:.3g}'):g}",
             padding=2,
             fontsize=8,
         )
         axes.invert_yaxis()
-        axes.margins(x=0.18)
+        axes.set_xlim(0, 1.2 * rows["value"].max() or 1)
         axes.set_xlabel("Share wrong" if INPUTS[name].categories else f"RMSE ({_unit(name)})")
         axes.set_title(INPUTS[name].label, fontsize=10)
     figure.suptitle("Error at a station left out; the method in use is blue", fontsize=11)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -79,8 +80,9 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def shared_sites(points: np.ndarray) -> np.ndarray:
     """A label for each point, the same for those that stand together."""
-    tree = KDTree(points[: HEIGHT + 1].T)
-    return np.asarray(connected_components(tree.sparse_distance_matrix(tree, _SAME_PLACE_KM))[1])
+    pairs = KDTree(points[: HEIGHT + 1].T).query_pairs(_SAME_PLACE_KM, output_type="ndarray")
+    links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(points.shape[1],) * 2)
+    return np.asarray(connected_components(links, directed=False)[1])
 
 
 class Neighbourhoods:

@@ -1,5 +1,8 @@
 """From the rows of a weather input to its stations and one row for each station and time."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +14,7 @@ ORIGIN = ["source_file", "source_line"]
 
 
 def name_stations(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.Series:
-    """Each row's station. Without ids, that is its position, or else the only station there is."""
+    """Each row's station. Without ids: its position, the id in its file's name, or the only one."""
     if "station" in rows and rows["station"].notna().any():
         return rows["station"]
     if "lon" in rows and rows["lon"].notna().any():
@@ -20,6 +23,8 @@ def name_stations(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.Series:
         names = pd.array([f"{each.imag:.4f},{each.real:.4f}" for each in distinct], dtype="str")
         return pd.Series(names.take(codes, allow_fill=len(names) > 1), rows.index)
     if listed is not None and len(listed) > 1:
+        if by_file := _ids_in_names(rows["source_file"].unique(), listed):
+            return rows["source_file"].map(by_file).astype("str")
         raise InputError(
             f"There are {len(listed)} stations, but the readings do not say whose they are. Name "
             'their column with columns = { station = "..." }.'
@@ -30,6 +35,19 @@ def name_stations(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.Series:
         rows.index,
         dtype="str",
     )
+
+
+def _ids_in_names(files: Iterable[str], listed: pd.DataFrame) -> dict[str, str]:
+    """Each file's station, if the name of each holds the id of just one."""
+    ids, found = listed.get("station", pd.Series()).dropna().unique(), {}
+    for file in files:
+        held = [
+            each for each in ids if re.search(rf"(?i)(?<![^\W_]){re.escape(each)}(?![^\W_])", file)
+        ]
+        if len(held) != 1:
+            return {}
+        found[file] = held[0]
+    return found
 
 
 def station_table(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.DataFrame:

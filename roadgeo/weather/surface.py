@@ -53,7 +53,7 @@ class Surface:
         self._starts = np.flatnonzero(np.diff(np.sort(site), prepend=-1))
         self.sites = points[:, self._columns[self._starts]]
         self.cells = Neighbourhoods(self.sites)
-        self._kept = lru_cache(4)(lambda rows: Solved(self, np.frombuffer(rows, dtype=np.int64)))
+        self._kept = lru_cache(8)(lambda rows: Solved(self, np.frombuffer(rows, dtype=np.int64)))
 
     def solved(self, rows: np.ndarray) -> Solved:
         """The solution for those hours. Short spans are kept for the next block of places."""

@@ -120,7 +120,9 @@ def _converted(reports: Reports, keys: Source, timezone: str | None) -> Table:
     """A publisher's rows through the same checks as any table. The user's keys come first."""
     sheet, asides = reports.sheet, []
     ours = {
-        name: each for name, each in reports.columns.items() if name == "time" or each.notna().any()
+        name: each
+        for name, each in reports.columns.items()
+        if name in ("station", "time") or each.notna().any()
     }
     for name, wrong in reports.rejected.items():
         if name in ours and len(values := ours[name][wrong].dropna()):
@@ -153,6 +155,11 @@ def _converted(reports: Reports, keys: Source, timezone: str | None) -> Table:
     rows["time"] += pd.to_timedelta(_hours_behind(reports, rows, keys, timezone), "h")
     if reports.special is not None and "precipitation_mm" in rows:
         rows["precipitation_mm"] = once_an_hour(rows, reports.special[rows.index])
+    # A METAR and a synoptic report of the same minute round the same weather differently.
+    if len(twins := rows[rows.duplicated(["station", "time"], keep=False)]):
+        for name in reports.units.keys() & set(rows):
+            again = twins.dropna(subset=name).duplicated(["station", "time"])
+            rows.loc[again.index[again], name] = None
     return Table(rows, pd.concat([table.set_aside, *asides], ignore_index=True), table.notes)
 
 
@@ -161,7 +168,7 @@ def _hours_behind(
 ) -> pd.Series | float:
     """How far the times as read are behind UTC."""
     name, told = reports.sheet.name, pd.Series(float("nan"), rows.index)
-    if reports.metar is not None and "station" in rows:
+    if reports.metar is not None:
         behind = hours_behind_utc(rows["time"], reports.metar[rows.index])
         told = behind.groupby(rows["station"]).transform("median")
     if not reports.standard_time:

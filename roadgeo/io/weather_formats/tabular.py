@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from roadgeo.io.delimited import Sheet
+from roadgeo.io.headers import find
 from roadgeo.io.source import Source
 from roadgeo.io.weather_formats.present_weather import from_texts, from_wmo, worst
 from roadgeo.io.weather_formats.reports import ERRONEOUS, Reports, column, moments, tables
@@ -135,10 +136,10 @@ def read_asos(path: Path, keys: Source) -> Iterator[Reports]:
     for sheet in tables(path, keys, ["station", "valid"], "an ASOS file from IEM"):
         columns, units = {}, {}
         for name, options in _ASOS.items():
-            if header := next((each for each in options if each in sheet.cells), None):
+            if header := next((each for each in options if column(sheet, each).count()), None):
                 columns[name] = _unmarked(column(sheet, header).replace("0.0001", "T"))
                 units[name] = options[header]
-        if "wxcodes" in sheet.cells:
+        if find(["wxcodes"], list(sheet.cells)):
             codes = column(sheet, "wxcodes")
             columns["precipitation_type"] = _or_none(
                 from_texts(codes), codes.isna() | codes.isin(["M", "null"])

@@ -22,6 +22,7 @@ from roadgeo.weather.field import WeatherField
 from roadgeo.weather.interpolation import Interpolation
 from roadgeo.weather.points import numbers
 from roadgeo.weather.readings import Readings
+from roadgeo.weather.stations import PLACE
 from roadgeo.weather.sun import glare, sun_position
 
 if TYPE_CHECKING:
@@ -35,15 +36,16 @@ _MODEL, _DRIFTS = "kriging", "station_drift"
 
 def run(context: Context, inputs: None) -> None:
     section, store = context.settings.kriging or Kriging(), context.store
-    if drift := [name for name in section.drift if name != "elevation_m"]:
+    if drift := [name for name in section.drift if name not in PLACE]:
         store.write_model(_DRIFTS, drift_values(store, store.read("stations"), drift))
-    readings = earlier = later = _stored_readings(store)
-    if (held_out := context.settings.held_out_from) is not None:
-        cut = to_utc(held_out, context.settings.clock)
-        earlier, later = readings.between(None, cut), readings.between(cut, None)
-    fitted = Interpolation(section.method, drift, context.settings.seed).fit(earlier)
+    readings, held_out = _stored_readings(store), context.settings.held_out_from
+    cut = None if held_out is None else to_utc(held_out, context.settings.clock)
+    fitted = Interpolation(section.method, section.drift, context.settings.seed).fit(
+        readings, before=cut
+    )
     store.write_model(_MODEL, fitted)
-    _report(context, fitted, fitted.cross_validate(later if later.values else earlier))
+    later = readings.between(cut, None)
+    _report(context, fitted, fitted.cross_validate(later if later.values else readings))
 
 
 def model(store: Store) -> Interpolation:
@@ -57,13 +59,11 @@ def weather_field(store: Store, forecast: Source | None = None) -> WeatherField 
     fitted, sources = model(store), [_stored_readings(store)]
     if forecast is not None:
         rows, places = read_forecast(store, forecast, list(fitted.rules_))
-        if fitted.drifts_:
+        if drift := [name for name in fitted.drifts_ if name not in PLACE]:
             crs = store.read("stations").crs
             points = gpd.GeoSeries.from_xy(places["lon"], places["lat"], crs=4326).to_crs(crs)
             known = places.merge(store.model(_DRIFTS, pd.DataFrame), how="left")
-            places = places.merge(
-                drift_values(store, known.set_geometry(points), list(fitted.drifts_))
-            )
+            places = places.merge(drift_values(store, known.set_geometry(points), drift))
         sources.append(Readings.of(rows, places))
     return WeatherField(fitted, sources)
 

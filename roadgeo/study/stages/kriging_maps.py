@@ -62,7 +62,7 @@ def picture(
             f"No station gives {variable} for {hour:%Y-%m-%d %H:%M} UTC. The weather runs from "
             f"{field.hours[0]:%Y-%m-%d %H:%M} to {field.hours[-1]:%Y-%m-%d %H:%M} UTC."
         )
-    columns = ["lon", "lat", "elevation_m", *field.model.drifts_]
+    columns = list(dict.fromkeys(["lon", "lat", "elevation_m", *field.model.drifts_]))
     area = store.read("segments", columns) if "segments" in store.layers() else stations
     known = pd.concat(
         [pd.DataFrame(area).reindex(columns=columns), field.sources[0].stations[columns]]

@@ -76,15 +76,7 @@ def _applying(path: Path, source: Source, study: Source) -> dict[str, Any]:
         for name, h in study.columns.items()
         if name in FIELDS and name not in ours and held(h)
     }
-    if (
-        ours
-        and (
-            study.wide
-            or study.format
-            or {c.name for c in AIR} & study.columns.keys() - columns.keys()
-        )
-        and "time" not in columns
-    ):
+    if ours and not columns and (study.columns or study.wide or study.format):
         return {}
     return {key: getattr(study, key) for key in _INHERITED} | {
         "columns": columns,

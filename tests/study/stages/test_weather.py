@@ -1,0 +1,279 @@
+"""The weather and kriging stages, run as a user runs them."""
+
+import json
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import shapely
+import tomli_w
+
+import roadgeo
+from roadgeo.errors import InputError, LimitError, SettingsError
+from roadgeo.io.source import Source
+from roadgeo.study.stages.kriging import weather_field
+from tests.weather.planted import hours, noisy, places, table, temperature
+
+STATIONS = places(12, span=0.3)
+ROADS = places(30, seed=5, span=0.3).drop(columns="station")
+LONE = {"lon": -111.5, "lat": 45.5}
+
+
+def run(folder, weather, files, **sections):
+    for name, content in files.items():
+        (folder / name).write_text(
+            content if isinstance(content, str) else content.to_csv(index=False)
+        )
+    settings = {"timezone": "America/Denver", "weather": {"path": "w.csv"} | weather} | sections
+    (folder / "study.toml").write_text(tomli_w.dumps(settings))
+    return roadgeo.run(folder / "study.toml", quiet=True)
+
+
+def write_roads(folder):
+    ends = [
+        [(x - 0.001, y), (x + 0.001, y)] for x, y in zip(ROADS["lon"], ROADS["lat"], strict=True)
+    ]
+    columns = {"elevation_m": ROADS["elevation_m"], "oneway": np.arange(30) % 2 == 0}
+    gpd.GeoDataFrame(columns, geometry=shapely.linestrings(ends), crs=4326).to_file(
+        folder / "r.gpkg"
+    )
+    return {"path": "r.gpkg"}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """In Fahrenheit and km/h, on a fixed clock, with a fault code and a spike."""
+    folder = tmp_path_factory.mktemp("weather")
+    air = noisy(STATIONS, 72, gaps=0) * 1.8 + 32
+    air[10, 0], air[20, 1] = 999, 95
+    rows = table(
+        STATIONS, Temp=air.round(2), Wind=18 + np.arange(72)[:, None] % 5, Sky="Light snow", RH=90
+    )
+    rows["time"] = (rows["time"] - pd.Timedelta(hours=5)).dt.tz_localize(None)
+    weather = {
+        "stations": "s.csv", "timezone": "Etc/GMT+5",
+        "columns": {"temperature_c": "Temp", "wind_speed_ms": "Wind", "precipitation_type": "Sky"},
+        "units": {"temperature_c": "degF", "wind_speed_ms": "km/h"},
+    }  # fmt: skip
+    return run(folder, weather, {"w.csv": rows, "s.csv": STATIONS}, roads=write_roads(folder))
+
+
+def test_segments_get_the_weather_the_sun_and_its_glare(study):
+    found = study.read("segment_hours").merge(
+        study.read("segments")[["segment_id", "lon", "lat", "elevation_m", "oneway"]]
+    )
+    hour = hours(72).get_indexer(found["time"])
+    truth = temperature(found, 72)[hour, np.arange(len(found))]
+    assert len(found) == 30 * 24 and np.std(found["temperature_c"] - truth) < 0.6
+    assert (
+        set(found["precipitation_type"]) == {"snow"}
+        and found["dist_station_m"].between(1, 20_000).all()
+    )
+    local = found["time"].dt.tz_convert("America/Denver").dt.hour
+    assert set(local[found["glare_forward"] > 0]) == {8}
+    assert set(local[found["glare_backward"] > 0]) == {17}
+    assert not found["glare_backward"][found["oneway"]].any()
+
+
+def test_faults_are_traced_to_their_lines(study):
+    aside = study.read("set_aside").query("stage == 'weather'")
+    assert aside[["source_line", "reason"]].to_numpy().tolist() == [
+        [122, "impossible temperature_c"],
+        [243, "in a spike"],
+    ]
+    assert study.read("observations")["temperature_c"].isna().sum() == 2
+    assert study.read("stations").crs == study.read("segments").crs
+
+
+def test_every_method_is_scored(study):
+    errors = (
+        study.read("metrics")
+        .query("variable == 'temperature_c' and metric == 'rmse'")
+        .set_index("model")["value"]
+    )
+    assert set(errors.index) == {"drift", "ordinary", "ebk", "gwr", "idw", "nearest"}
+    assert errors["drift"] < errors["idw"] / 2
+
+
+@pytest.mark.parametrize("kind", ["map", "variogram", "scores"])
+def test_plots(study, kind):
+    assert "Air temperature" in study.plot(f"kriging.{kind}").axes[0].get_title()
+
+
+def test_a_geotiff_holds_the_weather_of_the_segments(study, tmp_path):
+    segments, time = study.read("segments"), hours(72)[60]
+    study.export_geotiff("temperature_c", time, tmp_path / "t.tif", resolution_m=100)
+    middles = shapely.get_coordinates(segments.centroid)
+    with rasterio.open(tmp_path / "t.tif") as file:
+        assert (
+            file.descriptions == ("temperature_c", "temperature_c_sd") and file.crs == segments.crs
+        )
+        found = np.array(list(file.sample(middles)))
+    expected = weather_field(study.store).grid(segments, [time], sd=True)
+    np.testing.assert_allclose(
+        found.T, [expected["temperature_c"][0], expected["temperature_c_sd"][0]], atol=0.1
+    )
+    with pytest.raises(InputError, match="runs from 2024-01-10"):
+        study.export_geotiff("temperature_c", "2020-01-01T00:00", tmp_path / "t.tif")
+    with pytest.raises(LimitError):
+        study.export_geotiff("temperature_c", time, tmp_path / "t.tif", resolution_m=0.1)
+
+
+OPEN_METEO = {
+    "latitude": 40.1, "longitude": -111.9, "utc_offset_seconds": 0,
+    "hourly": {"time": ["2024-01-12T23:00", "2024-01-13T00:00"], "temperature_2m": [10, 10]},
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "station,time,temperature_c\ns0000,2024-01-12 16:00,10\ns0000,2024-01-12 17:00,10",
+        "station,time,Temp\ns0000,2024-01-12 18:00,50\ns0000,2024-01-12 19:00,50",
+        "lon,lat,time,temperature_c\n-111.9,40.1,2024-01-12T23:00Z,10\n-111.9,40.1,2024-01-13T00:00Z,10",
+        json.dumps(OPEN_METEO),
+    ],
+    ids=["our vocabulary", "the study's mapping", "new points", "Open-Meteo"],
+)
+def test_a_forecast_wins_in_its_hours_and_leaves_history_alone(study, tmp_path, text):
+    (tmp_path / "f.txt").write_text(text)
+    field, times = weather_field(study.store, Source.parse(tmp_path / "f.txt")), hours(74)
+    place = STATIONS[:1] if "s0000" in text else pd.DataFrame({"lon": [-111.9], "lat": [40.1]})
+    assert field.forecast_hours.equals(times[71:73]) and field.hours.equals(times[:73])
+    found = field.grid(place, times)["temperature_c"][:, 0]
+    np.testing.assert_allclose(found[71:], [10, 10, np.nan], atol=1e-4)
+    np.testing.assert_array_equal(
+        found[:71], weather_field(study.store).grid(place, times[:71])["temperature_c"][:, 0]
+    )
+
+
+def test_a_forecast_supplies_what_follows_from_its_variables(study, tmp_path):
+    (tmp_path / "f.csv").write_text(
+        "station,time,temperature_c,dew_point_c,precipitation_mm\ns0000,2024-02-01T00:00Z,-3,-3,2"
+    )
+    found = weather_field(study.store, Source.parse(tmp_path / "f.csv")).grid(ROADS, ["2024-02-01"])
+    assert (found["humidity_pct"] == 100).all() and (found["precipitation_type"] == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("station,time,temperature_c\nnew,2024-02-01T00:00Z,1", "no position for: new"),
+        ("lon,lat,time,temperature_c\n10,50,2024-02-01T00:00Z,1", "km from the study's stations"),
+        ("station,time,cloud\ns0000,2024-02-01T00:00Z,1", "none of the study's weather"),
+    ],
+)
+def test_a_forecast_that_does_not_fit_is_refused(study, tmp_path, text, message):
+    (tmp_path / "f.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        weather_field(study.store, Source.parse(tmp_path / "f.csv"))
+
+
+def test_wide_files_join_and_ids_match_however_a_spreadsheet_spelt_them(tmp_path):
+    files = {
+        "t.csv": "time,007,b\n2024-01-01T00:00Z,1,2\n2024-01-01T01:00Z,,4",
+        "p.csv": "time,007,lost\n2024-01-01T01:00Z,0.5,1",
+        "s.csv": "code,name,longitude,latitude\n7,Pass,-111,40\nB,Town,-111.1,40\nc,Unused,-111.2,40",
+    }
+    paths = [
+        {"path": "t.csv", "wide": "temperature_c"},
+        {"path": "p.csv", "wide": "precipitation_mm"},
+    ]
+    study = run(tmp_path, {"path": paths, "stations": "s.csv"}, files)
+    found = study.read("observations").drop(columns="time").fillna(-1).to_numpy().tolist()
+    assert found == [["007", 1, -1], ["007", -1, 0.5], ["b", 2, -1], ["b", 4, -1], ["lost", -1, 1]]
+    stations = study.read("stations")
+    assert stations["name"][:2].tolist() == [
+        "Pass",
+        "Town",
+    ] and stations.geometry.isna().tolist() == [False, False, True]
+
+
+def test_a_lone_station_needs_no_id_and_keeps_the_users_columns(tmp_path):
+    text = "time,rh,grip,Salt,Alarm\n2024-01-01T00:10Z,101,0.8,1.5,off\n2024-01-01T00:00Z,50,0.8,2,on\n2024-01-01T00:00Z,50,0.7,,on"
+    study = run(tmp_path, LONE | {"columns": {"salt": "Salt", "alarm": "Alarm"}}, {"w.csv": text})
+    found = study.read("observations").drop(columns="time").to_numpy().tolist()
+    assert found == [["station", 50, 0.7, 2, "on"], ["station", 100, 0.8, 1.5, "off"]]
+    assert study.read("set_aside")["value"].tolist() == ["0.8"]
+
+
+def test_a_file_for_each_station_is_known_by_its_name(tmp_path):
+    files = {
+        f"w_{s}_2024.csv": f"time,temp\n2024-01-01T00:00Z,{n}"
+        for n, s in enumerate(STATIONS["station"][:2])
+    }
+    study = run(tmp_path, {"path": "w_*.csv", "stations": "s.csv"}, files | {"s.csv": STATIONS})
+    assert study.read("observations").drop(columns="time").to_numpy().tolist() == [
+        ["s0000", 0],
+        ["s0001", 1],
+    ]
+
+
+def test_road_sensors_alone_make_a_study(tmp_path):
+    study = run(tmp_path, LONE, {"w.csv": "time,friction\n2024-01-01T00:00Z,0.8"})
+    assert weather_field(study.store).variables == () and len(study.read("observations")) == 1
+
+
+def test_rain_since_the_previous_reading_is_summed_when_said(tmp_path):
+    rows = pd.DataFrame(
+        {
+            "time": pd.date_range("2024-01-01 00:10", periods=12, freq="10min", tz="UTC"),
+            "rain_mm": 0.2,
+        }
+    )
+    field = weather_field(run(tmp_path, LONE | {"precipitation": "step"}, {"w.csv": rows}).store)
+    np.testing.assert_allclose(
+        field.grid(ROADS[:1], field.hours)["precipitation_mm"], [[1.2], [1.2]]
+    )
+
+
+def test_a_station_without_elevation_gets_that_of_the_dem_and_the_drift_of_its_road(tmp_path):
+    grid = {"width": 2, "height": 2, "count": 1, "dtype": "float32", "crs": 4326}
+    with rasterio.open(
+        tmp_path / "d.tif", "w", transform=rasterio.Affine(1, 0, -113, 0, -1, 41), **grid
+    ) as file:
+        file.write(np.full((1, 2, 2), 1234.0))
+    stations = STATIONS.assign(elevation_m=STATIONS["elevation_m"].mask(STATIONS.index == 0))
+    files = {"w.csv": table(STATIONS, temperature_c=noisy(STATIONS, 3)), "s.csv": stations}
+    roads = write_roads(tmp_path) | {"dem": "d.tif"}
+    study = run(
+        tmp_path,
+        {"stations": "s.csv"},
+        files,
+        roads=roads,
+        kriging={"drift": ["lat", "length_m"], "method": "ebk"},
+    )
+    assert study.read("stations")["elevation_m"][0] == 1234
+    assert list(study.model("kriging").drifts_) == ["lat", "length_m"]
+    (tmp_path / "f.csv").write_text("lon,lat,time,temperature_c\n-111.9,40.1,2024-02-01T00:00Z,1")
+    field = weather_field(study.store, Source.parse(tmp_path / "f.csv"))
+    assert np.isfinite(field.grid(ROADS, field.forecast_hours)["temperature_c"]).all()
+    with pytest.raises(SettingsError, match="Did you mean 'sinuosity'"):
+        run(tmp_path, {"stations": "s.csv"}, {}, roads=roads, kriging={"drift": ["sinuosty"]})
+
+
+WINTER_F = pd.DataFrame({"time": hours(48), "temp": np.linspace(12, 44, 48)})
+
+
+@pytest.mark.parametrize(
+    ("weather", "rows", "message"),
+    [
+        (LONE, WINTER_F, r'Fahrenheit.*units = \{ temperature_c = "degF" \}'),
+        ({}, WINTER_F, "`lon` and `lat`"),
+        ({"stations": "s.csv"}, WINTER_F, "do not say whose"),
+        (LONE, WINTER_F.rename(columns={"temp": "T2"}), "no weather readings"),
+        (LONE, WINTER_F[:0], "no weather readings|no rows|empty"),
+        (LONE, pd.concat([WINTER_F.assign(temp=1), WINTER_F.assign(temp=2)]), "several values"),
+        (LONE, WINTER_F.assign(temp=1, precip_type=10), "values = "),
+    ],
+)
+def test_mistakes_stop_with_the_fix(tmp_path, weather, rows, message):
+    with pytest.raises(InputError, match=message):
+        run(tmp_path, weather, {"w.csv": rows, "s.csv": STATIONS})
+
+
+def test_a_stated_unit_is_trusted(tmp_path):
+    study = run(tmp_path, LONE | {"units": {"temperature_c": "degC"}}, {"w.csv": WINTER_F})
+    assert study.read("observations")["temperature_c"].max() == 44

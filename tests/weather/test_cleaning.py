@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from roadgeo.weather import clean
+from roadgeo.weather.plausibility import other_unit
+from tests.weather.planted import hours, noisy, places, table
+
+ONE = places(1)
+DAYS = np.round(
+    -3 + 5 * np.sin(np.arange(240) / 3.82) + np.random.default_rng(0).normal(0, 0.3, 240), 1
+)
+
+
+def faults(stations=ONE, **variables):
+    """The hour and reason of each fault."""
+    rows = table(stations, **{n: np.reshape(v, (-1, len(stations))) for n, v in variables.items()})
+    cleaned, found = clean(rows, stations)
+    assert cleaned.isna().sum().sum() - rows.isna().sum().sum() == len(found)
+    return dict(zip(hours(2000).get_indexer(found["time"]).tolist(), found["reason"], strict=True))
+
+
+def changed(series, at, values):
+    result = np.array(series, dtype=float)
+    result[at] = values
+    return result
+
+
+def test_spikes_go_and_the_readings_between_them_stay():
+    spiked = changed(DAYS, [50, 52, 100, 101], [25, 24, -39.9, -39.9])
+    assert faults(temperature_c=spiked) == dict.fromkeys([50, 52, 100, 101], "in a spike")
+
+
+def test_a_stuck_sensor_goes_from_when_it_is_known():
+    stuck = changed(DAYS, slice(100, 160), -4.3)
+    assert faults(temperature_c=stuck) == dict.fromkeys(range(112, 160), "from a stuck sensor")
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"temperature_c": DAYS - 15 + 22 * ((np.arange(240) > 100) & (np.arange(240) < 110))},
+        {"temperature_c": changed(DAYS, slice(100, 140), 0.1)},
+        {"temperature_c": changed(DAYS.round(), slice(100, 120), -4)},
+        {"temperature_c": np.full(240, 5.3)},
+        {
+            "precipitation_mm": changed(np.zeros(1000), 500, 60),
+            "temperature_c": np.tile(DAYS[:200], 5) + 22,
+        },
+        {
+            "visibility_m": changed(np.full(240, 2000), 9, 30),
+            "friction": changed(np.full(240, 0.82), 9, 0.1),
+        },
+        {"wind_speed_ms": changed(np.abs(DAYS), slice(100, 200), 0.47)},
+        {"humidity_pct": changed(70 + DAYS, slice(100, 200), 100)},
+        {"snow_depth_cm": np.clip(5.0 * (np.arange(240) - 100), 0, 150), "temperature_c": DAYS},
+    ],
+    ids=[
+        "chinook",
+        "melting",
+        "whole degrees",
+        "constant",
+        "cloudburst",
+        "ceilings",
+        "calm",
+        "fog",
+        "blizzard",
+    ],
+)
+def test_real_weather_stays(variables):
+    assert faults(**variables) == {}
+
+
+def test_a_reading_far_from_all_neighbours_goes_but_a_cold_pool_stays():
+    stations = places(10, span=0.5)
+    values = noisy(stations, 72, gaps=0)
+    values[:, stations["elevation_m"].argmin()] -= 12
+    assert faults(stations, temperature_c=values) == {}
+    values[40:, 3] += 35
+    assert faults(stations, temperature_c=values) == dict.fromkeys(
+        range(40, 72), "far from all neighbours"
+    )
+
+
+def test_readings_that_contradict_the_air_temperature_go():
+    assert faults(temperature_c=DAYS, dew_point_c=changed(DAYS - 1, 7, DAYS[7] + 6)) == {
+        7: "above the air temperature"
+    }
+    assert faults(temperature_c=DAYS, precipitation_mm=changed(0 * DAYS, 7, 45)) == {
+        7: "too heavy for the cold"
+    }
+    summer = faults(temperature_c=np.tile(DAYS, 2) + 20, snow_depth_cm=np.tile(DAYS, 2) + 20)
+    assert set(range(241, 480)) <= summer.keys()
+
+
+def test_later_readings_change_nothing_more_than_three_hours_back():
+    values = changed(changed(DAYS, slice(100, 160), -4.3), [50, 200], 30)
+    whole = faults(temperature_c=values)
+    for end in range(10, 240, 13):
+        early = {hour: why for hour, why in whole.items() if hour < end - 3}
+        assert {
+            h: why for h, why in faults(temperature_c=values[:end]).items() if h < end - 3
+        } == early
+
+
+def unit_of(lat=45.0, start="2024-01-10", **columns):
+    found = other_unit(
+        pd.DataFrame({"time": hours(240, pd.Timestamp(start, tz="UTC")), "lat": lat, **columns})
+    )
+    return found and found[:2]
+
+
+def test_winter_fahrenheit_is_told_from_warm_celsius():
+    warm = DAYS + 30
+    assert unit_of(temperature_c=warm) == ("temperature_c", "degF")
+    assert unit_of(temperature_c=warm, lat=-45, start="2024-07-10") == ("temperature_c", "degF")
+    assert (
+        unit_of(temperature_c=warm, lat=-30)
+        is unit_of(temperature_c=warm, start="2024-07-10")
+        is None
+    )
+    assert unit_of(temperature_c=DAYS + 18) is None
+
+
+def test_other_variables_give_fahrenheit_away():
+    cold = DAYS - 12
+    humidity = 100 * np.exp(17.625 * (cold - 4) / (239.04 + cold) - 17.625 * cold / (243.04 + cold))
+    assert unit_of(temperature_c=cold, dew_point_c=cold - 4, humidity_pct=humidity) is None
+    assert unit_of(
+        temperature_c=cold * 1.8 + 32, dew_point_c=cold * 1.8 + 24.8, humidity_pct=humidity
+    ) == ("temperature_c", "degF")
+    assert unit_of(temperature_c=DAYS + 22, lat=np.nan, precipitation_type="snow") == (
+        "temperature_c",
+        "degF",
+    )
+    assert unit_of(temperature_c=DAYS, dew_point_c=DAYS * 1.8 + 28) == ("dew_point_c", "degF")
+    assert unit_of(temperature_c=DAYS, surface_temperature_c=DAYS * 1.8 + 32) == (
+        "surface_temperature_c",
+        "degF",
+    )
+    assert unit_of(humidity_pct=humidity / 100) == ("humidity_pct", "100 %")
