@@ -1,25 +1,19 @@
 """Crash risk, closure advice, friction and incidents for every road segment and hour."""
 
-from importlib import import_module
-from typing import Any
+from roadgeo.lazy import loader
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that `roadgeo --help` imports nothing heavy.
 _HOMES = {
-    "RoadgeoError": "roadgeo.errors",
-    "Source": "roadgeo.io.source",
-    "Study": "roadgeo.study.study",
-    "load_segments": "roadgeo.study.segments",
-    "run": "roadgeo.study.runner",
+    "RoadgeoError": "errors",
+    "Source": "io.source",
+    "Study": "study.study",
+    "load_segments": "study.segments",
+    "run": "study.runner",
+    "run_demo": "demo",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'roadgeo' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = loader(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -34,6 +34,10 @@ credit = "Simulated data"
 
 [risk]
 test_from = {test_from:%Y-%m-%d}
+
+[standby]
+sites = 3
+minutes = 5
 {others}
 [predict]  # The worst snowstorm of the test period.
 start = {start:%Y-%m-%dT%H:%M:%SZ}

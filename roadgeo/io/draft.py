@@ -125,14 +125,13 @@ class Draft(Store):
 
     def write_batches(self, layer: str, tables: Iterable[pa.Table], **spatial: Any) -> None:
         """Write a layer too large to hold in memory. Times and segments get an index."""
+        from roadgeo.io.frames import write_arrow
+
         if self._old and layer not in self._old.owners("layer"):
             with closing(connect(self.path)) as db:
                 self._refuse_clash(db, layer)
         self._prepare()
-        names = []
-        for count, table in enumerate(tables):
-            self._write_arrow(table, layer, append=count > 0, **spatial)
-            names = table.column_names
+        names = write_arrow(tables, self._scratch, layer, **spatial)
         keys = ["time"] if "time" in names else ["segment_id"] if "segment_id" in names else []
         with closing(connect(self._scratch, write=True)) as db:
             for key in keys:
@@ -182,24 +181,16 @@ class Draft(Store):
         ]
         return table.select(kept), crs
 
-    def _write_arrow(self, table: pa.Table, layer: str, **options: Any) -> None:
-        from roadgeo.io.frames import write_arrow
-
-        try:
-            write_arrow(table, self._scratch, layer, **options)
-        except RuntimeError as error:
-            raise _unwritten(self.path, error) from error
-
     def _prepare(self) -> None:
         """Make the empty scratch file, with the study's ids for reference systems."""
         if self._scratch.exists():
             return
         import geopandas as gpd
 
-        from roadgeo.io.frames import to_arrow
+        from roadgeo.io.frames import to_arrow, write_arrow
 
         seed = gpd.GeoDataFrame(geometry=gpd.points_from_xy([0], [0]), crs=4326)
-        self._write_arrow(to_arrow(seed), "seed", crs=seed.crs, geometry="Point")
+        write_arrow([to_arrow(seed)], self._scratch, "seed", crs=seed.crs, geometry="Point")
         with closing(connect(self._scratch, write=True)) as db:
             if self._old:
                 db.execute("ATTACH ? AS old", (f"{self.path.as_uri()}?mode=ro",))

@@ -1,6 +1,7 @@
 """Data frames to and from the column types that a GeoPackage holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyogrio
 import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
 
 GEOMETRY = "geom"
 _NULLABLE = {
@@ -94,23 +96,42 @@ def geometry_type(frame: gpd.GeoDataFrame) -> str:
 
 
 def write_arrow(
-    table: pa.Table,
+    tables: Iterable[pa.Table],
     path: Path,
     layer: str,
     *,
     crs: Any = None,
     geometry: str | None = None,
-    append: bool = False,
-) -> None:
-    """Write a layer into a GeoPackage 1.3, the newest version that QGIS 3.22 opens quietly."""
-    pyogrio.write_arrow(
-        table,
-        path,
-        layer=layer,
-        driver="GPKG",
-        geometry_name=GEOMETRY if geometry else None,
-        geometry_type=geometry,
-        crs=crs.to_wkt() if crs else None,
-        append=append,
-        dataset_options={"VERSION": "1.3"},
-    )
+) -> list[str]:
+    """Stream tables into a new layer of a GeoPackage, and return its columns.
+
+    The version is 1.3, the newest that QGIS 3.22 opens quietly. It is one stream because GDAL
+    spells times differently when it appends.
+    """
+    remaining = iter(tables)
+    first = next(remaining)
+    raised: list[BaseException] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            for table in chain([first], remaining):
+                yield from table.cast(first.schema).to_batches()
+        except BaseException as error:  # Passing through GDAL would lose its type.
+            raised.append(error)
+
+    try:
+        pyogrio.write_arrow(
+            pa.RecordBatchReader.from_batches(first.schema, batches()),
+            path,
+            layer=layer,
+            driver="GPKG",
+            geometry_name=GEOMETRY if geometry else None,
+            geometry_type=geometry,
+            crs=crs.to_wkt() if crs else None,
+            dataset_options={"VERSION": "1.3"},
+        )
+    except (DataLayerError, DataSourceError) as error:
+        raise OSError(str(error)) from error
+    if raised:
+        raise raised[0]
+    return list(first.column_names)

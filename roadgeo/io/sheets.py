@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pyogrio
@@ -75,7 +76,16 @@ def from_frame(name: str, frame: pd.DataFrame) -> Sheet:
     if any(level and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index()
     renamed = frame.set_axis(unique(frame.columns), axis=1)
+    for header in renamed.columns[renamed.dtypes == np.dtype(object)]:
+        renamed[header] = renamed[header].map(_flat)
     return Sheet(name, renamed.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+
+
+def _flat(cell: object) -> object:
+    """A list or a mapping, as GeoJSON and Parquet can hold, as text."""
+    if isinstance(cell, list | tuple | set | np.ndarray):
+        return str(sorted(map(str, cell))) if len(cell) else None
+    return str(cell) if isinstance(cell, dict) else cell
 
 
 def _vector(name: str, origin: Path | str | bytes, layer: str | None) -> Sheet:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from rich import progress
@@ -30,7 +30,8 @@ class Reporter:
 
     def say(self, text: str) -> None:
         if not self._quiet:
-            print(text, flush=True)
+            with suppress(BrokenPipeError):  # A reader that has left must not cost the run.
+                print(text, flush=True)
 
     @contextmanager
     def step(self, title: str) -> Iterator[None]:

@@ -138,6 +138,10 @@ class Study:
 
         return route(self.store, origin, destination, at, **options)
 
+    def monitor(self, **keys: Any) -> Any:
+        """A monitor whose `update` scores new batches of speeds with the stored detector."""
+        return STAGES["traffic"].module.monitor(self.store, **keys)
+
     @property
     def plots(self) -> list[str]:
         """The kinds that `plot` can draw for this study."""

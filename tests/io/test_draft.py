@@ -15,6 +15,7 @@ import pytest
 
 from roadgeo.errors import StudyError
 from roadgeo.io.draft import drafting
+from roadgeo.io.frames import to_arrow
 from roadgeo.io.store import FORMAT_VERSION, Store
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -98,6 +99,16 @@ def test_a_draft_reads_what_the_file_will(tmp_path):
     assert stored.loc[0, ["fid_1", "geom_1", "Version_1"]].tolist() == [7, "a", 2.5]
     assert stored.loc[0, "segment_id"] == 2**53 - 1
     assert stored.loc[0, "time"] == pd.Timestamp("2024-01-01 08:00Z")
+
+
+def test_batches_spell_times_alike_and_keep_their_errors(study):
+    hour = to_arrow(pd.DataFrame({"time": [pd.Timestamp("2024-01-01 10:00Z")]}))
+    with drafting(study) as draft:
+        draft.write_batches("hours", [hour, hour])
+        draft.commit()
+    assert Store(study).query("SELECT time FROM hours") == [("2024-01-01T10:00:00.000Z",)] * 2
+    with pytest.raises(ZeroDivisionError), drafting(study) as draft:
+        draft.write_batches("hours", (hour.slice(0, 1 // left) for left in (1, 0)))
 
 
 def test_the_users_layers_survive_with_their_own_crs(study):
