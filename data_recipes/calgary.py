@@ -18,13 +18,14 @@ def study(data: Path) -> dict[str, Any]:
         "timezone": "America/Edmonton",
         "roads": {
             "path": [
-                {
-                    "path": str(data / "Traffic_Volumes_for_2018.csv.gz"),
-                    "columns": {"aadt": "VOLUME"},
-                },
+                # First, as it has both carriageways of a divided road.
                 {
                     "path": str(data / "Speed_Limits.csv.gz"),
                     "columns": {"speed_limit_kmh": "SPEED"},
+                },
+                {
+                    "path": str(data / "Traffic_Volumes_for_2018.csv.gz"),
+                    "columns": {"aadt": "VOLUME"},
                 },
             ],
             "signals": str(data / "Traffic_Signals.csv"),

@@ -35,6 +35,7 @@ def describe_hours(times: pd.DatetimeIndex, timezone: str, region: str | list[st
     christmas = (day.month * 31 + day.day - (12 * 31 + 22)).to_numpy() % 372
     return pd.DataFrame(
         {
+            "day": day,
             "hour": wall.hour,
             "weekday": np.where(today, rest, weekday),
             "working": working,
@@ -75,7 +76,7 @@ class CalendarRates(Stored):
         for name, values in known.items():
             filled = np.where(np.isnan(values), self.usual_[name][month], values)
             terms[name] = Term(np.zeros(len(hours), int), np.eye(1), 0.3, filled)
-        effects = fit_terms(counts, seen, terms)
+        effects = fit_terms(counts, seen, pd.factorize(clock["day"])[0], terms)
         self.effects_ = {name: effects[name] for names in _GROUPS.values() for name in names}
         self.weather_ = {name: float(effects[name][0]) for name in known}
         self.centres_ = dict.fromkeys(_GROUPS, 0.0)

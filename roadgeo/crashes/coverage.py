@@ -125,11 +125,19 @@ def _thin(days: pd.DatetimeIndex, counts: np.ndarray) -> np.ndarray:
     same_season = (apart > 180) & (np.abs((apart + 182.6) % 365.25 - 182.6) <= 3.5 * weeks + 1)
     usual, seen = _typical(rate), same_season.any(axis=1)
     low = rate < np.where(seen, 0.45 * np.minimum(usual, (same_season * rate).max(1)), 0.3 * usual)
-    latest, earliest = np.minimum.accumulate(low), np.minimum.accumulate(low[::-1])[::-1]
+    faint = rate < 0.35 * usual
+    latest, earliest = _leading(low), _leading(faint[::-1])[::-1]
     low &= seen | latest | earliest  # Within a single year, a dip may well be the season.
-    if length[latest].sum() > 180:  # A fall that lasts is the feed's new level.
-        low &= ~latest
+    if length[earliest].sum() > 240:  # No quiet season is that long.
+        low |= earliest
+    if length[lasting := _leading(rate < 0.45 * usual)].sum() > 180:  # It is the feed's new level.
+        low &= ~lasting
     return low[block]
+
+
+def _leading(marks: np.ndarray) -> np.ndarray:
+    """The opening run of marks, which may have the odd one missing."""
+    return np.arange(len(marks)) < np.append(0, np.cumsum(np.where(marks, 1, -3))).argmax()
 
 
 def covered_segments(segments: pd.DataFrame, crashes: pd.DataFrame) -> np.ndarray:

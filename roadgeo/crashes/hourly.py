@@ -95,7 +95,7 @@ class HourlyModel(Model):
         at, distinct = pd.factorize(times if len(times) else self.coverage_.hours[:1], sort=True)
         hours = self.surroundings_.hours(distinct, weather)
         seen = self.surroundings_.pairs(hours, rows if len(rows) else at, at, weather)
-        effects = self._by_reason(self._contributions(seen, exact=True), seen)
+        effects = reasons.by_cause(self._contributions(seen, exact=True), seen.conditions)
         multipliers, expected = np.exp(effects.astype(float)), self._rate(seen)
         words = reasons.in_words(multipliers, reasons.name_hours(hours.clock)[at])
         table = pd.DataFrame({"segment_id": self.segment_ids_[seen.rows], "time": distinct[at]})
@@ -173,6 +173,8 @@ class HourlyModel(Model):
         covered: np.ndarray | None,
     ) -> History:
         """Find when and where crashes were recorded, and those to learn from."""
+        for name in sorted({"segment_id", "lon", "lat", "length_m"} - set(segments)):
+            raise InputError(f"The segments have no {name}. Make them with `load_segments`.")
         crashes = as_crashes(crashes)
         if until is not None:
             crashes = crashes[before(crashes, until, self.timezone)]
@@ -205,26 +207,13 @@ class HourlyModel(Model):
         """Keep what plots and summaries need, from situations like those of crashes."""
         features = self._features(seen)
         shares = self._contributions(seen, exact=False)
-        effects = self._by_reason(shares, seen)
+        effects = reasons.by_cause(shares, seen.conditions)
         self.importance_ = np.exp(effects.std(ddof=0)).sort_values(ascending=False, kind="stable")
-        values = {**seen.conditions, **features}
-        self.effects_ = effect_curves(pd.DataFrame(values), shares)
-        self.splits_ = split_points(self.classifier_.booster, self.classifier_.features_)
+        values = pd.DataFrame({**seen.conditions, **features})
+        self.effects_ = effect_curves(values, shares)
+        self.splits_ = split_points(self.classifier_.booster, values[self.classifier_.features_])
         by_weather = effects.loc[:, [reasons.kind_of(r) == reasons.WEATHER for r in effects]]
         self.weather_ = conditions.multipliers(seen.conditions, by_weather.sum(axis=1).to_numpy())
-
-    def _by_reason(self, shares: pd.DataFrame, seen: Situations) -> pd.DataFrame:
-        effects = reasons.by_reason(shares)
-        for wet, snow, ours, theirs in (
-            ("wet", "snow", "rain", "snow"),
-            ("recent_wet", "recent_snow", "wet road", "recent snow"),
-        ):
-            if snow in seen.conditions and {ours, theirs} <= set(effects):
-                # Snow's own term is only what it adds to that of anything falling.
-                both = effects[ours] + effects[theirs]
-                frozen = seen.conditions[snow] > seen.conditions[wet] / 2
-                effects[ours], effects[theirs] = both.mask(frozen, 0), both.where(frozen, 0)
-        return effects
 
     def _learn(
         self,

@@ -99,6 +99,7 @@ def _panels(strength: pd.Series, features: Sequence[str] | None) -> tuple[Figure
         axes.remove()
     for name, axes in zip(features, grid.flat, strict=False):
         axes.set_xlabel(literal(_label(name)), fontsize=9)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4))
     return figure, dict(zip(features, grid.flat, strict=False))
 
 

@@ -35,7 +35,7 @@ class SegmentRates(Model):
     `from_features_` is a power law in length and traffic, times boosted trees on the road and its
     setting. Each segment's trees were fitted without it. `prior_` adds how its neighbours have
     fared, and `expected_` its own count, by empirical Bayes. `parts_` has the log multipliers, by
-    reason, that lead from an even spread over the network's length to `expected_`.
+    reason, that lead from an ordinary road of the same length to `expected_`.
     """
 
     def __init__(self, *, seed: int = 0) -> None:
@@ -61,6 +61,8 @@ class SegmentRates(Model):
         power = _regress(_power_terms(roads, length), counts, even, covered, least=None)
         margin = np.log(even) + power.to_numpy().sum(axis=1)
         trees = self._boost(roads, counts, margin, covered)
+        # Trees would carry the rate at the feed's edge on to every road beyond it.
+        trees.loc[~covered, trees.columns.intersection(["east_km", "north_km"])] = 0
         self.from_features_ = np.exp(margin + trees.to_numpy().sum(axis=1))
 
         fared = _neighbour_terms(neighbours, counts, self.from_features_ * covered)
@@ -71,11 +73,11 @@ class SegmentRates(Model):
         self.prior_, self.expected_ = shrink(counts, means, traits, covered)
 
         parts = pd.concat([power, trees], axis=1).drop(columns="")
-        parts = parts - np.average(parts, axis=0, weights=length).astype(np.float32)
+        parts -= (length @ parts.to_numpy() / length.sum()).astype(np.float32)
         self.effects_ = effect_curves(roads, parts)
-        parts["usual_rate"] = nearby.drop(columns="").sum(axis=1)
-        parts["crash_count"] = np.log(self.expected_ / self.prior_)
-        self.parts_ = by_reason(parts).astype(np.float32)
+        parts = by_reason(parts.assign(usual_rate=nearby.drop(columns="").sum(axis=1)))
+        self.parts_ = _adding_up(parts, np.log(self.prior_ / even), length)
+        self.parts_["crash history"] = np.log(self.expected_ / self.prior_).astype(np.float32)
         return self
 
     def summary(self) -> dict[str, Any]:
@@ -109,8 +111,18 @@ class SegmentRates(Model):
             parts[rows] += booster[: self.rounds_].predict(
                 xgb.DMatrix(values[rows]), pred_contribs=True, approx_contribs=True
             )
-        self.splits_ = split_points(boosters[0][: max(self.rounds_, 1)], roads.columns)
+        self.splits_ = split_points(boosters[0][: max(self.rounds_, 1)], roads)
         return pd.DataFrame(parts / repeats, columns=[*roads.columns, ""], copy=False)
+
+
+def _adding_up(parts: pd.DataFrame, total: np.ndarray, length: np.ndarray) -> pd.DataFrame:
+    """The parts, stretched as the shrinkage stretched their sum. What is left goes to location."""
+    summed = parts.to_numpy(float).sum(axis=1)
+    stretch = 1 + length @ (summed * (total - summed)) / (length @ summed**2 + 0.01 * length.sum())
+    left = total - stretch * summed
+    parts = parts * stretch
+    parts["location"] = parts.get("location", 0) + left - np.average(left, weights=length)
+    return parts.astype(np.float32)
 
 
 def _loss(counts: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> float:

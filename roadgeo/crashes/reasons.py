@@ -1,6 +1,7 @@
 """Plain words for what raises or lowers risk."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ LABELS = {
     "onset": "First rain after dry days",
     "snow": "Snow is falling",
     "ice": "Freezing rain or hail",
-    "recent_wet": "Share of the last hours with rain",
+    "recent_wet": "Wet share of the last hours",
     "recent_snow": "Share of the last hours with snow",
     "old_snow": "Share of the last two days with snow",
     "cold": "Cold (1 is -20 °C)",
@@ -96,6 +97,29 @@ def by_reason(contributions: pd.DataFrame) -> pd.DataFrame:
     reasons = pd.Index([reason_for(name) for name in contributions.columns])
     values = contributions.to_numpy()
     return pd.DataFrame({each: values[:, reasons == each].sum(axis=1) for each in reasons.unique()})
+
+
+def by_cause(contributions: pd.DataFrame, conditions: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """`by_reason`, with what a fall of snow or rain brings along counted as that snow or rain."""
+    effects = by_reason(contributions)
+    wet, snow, was_wet, was_snow = (
+        np.nan_to_num(conditions.get(name, np.zeros(len(effects))))
+        for name in ("wet", "snow", "recent_wet", "recent_snow")
+    )
+    for cause, rows, brought in (
+        ("recent snow", was_snow > was_wet / 2, ["wet road"]),
+        (
+            "snow",
+            snow > np.maximum(wet / 2, 0.05),
+            ["rain", "wet road", "recent snow", "visibility"],
+        ),
+        ("rain", wet > np.maximum(2 * snow, 0.5), ["wet road", "visibility"]),
+    ):
+        if cause in effects:
+            columns = effects.columns.intersection(brought)
+            effects[cause] += effects[columns].sum(axis=1) * rows
+            effects.loc[rows, columns] = 0
+    return effects
 
 
 def name_hours(clock: pd.DataFrame) -> np.ndarray:

@@ -76,6 +76,7 @@ class RiskModel(HourlyModel):
         calendar = np.exp(self.calendar_.effect(hours.clock))
         # A pass's crash history already includes its snow, which must not count twice.
         climate = calendar @ weathered / calendar.sum()
+        self.road_parts_["location"] -= np.log(climate / (climate @ by_zone))[zone].astype("f4")
         self.log_share_ = np.log(shares / climate[zone]).astype(np.float32)
 
         weights = (seen_share * calendar * np.exp(self.calendar_.drift_))[:-UNSETTLED_HOURS]

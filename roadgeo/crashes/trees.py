@@ -1,7 +1,7 @@
 """The XGBoost classifier of segment-hours, and small tables of what trees have learned."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -75,15 +75,17 @@ class Classifier(Stored):
         return columns.reshape(len(columns), -1).T
 
 
-def split_points(booster: xgb.Booster, names: Sequence[str]) -> pd.DataFrame:
+def split_points(booster: xgb.Booster, features: pd.DataFrame) -> pd.DataFrame:
     """Every split's `feature`, `value` and `gain`."""
     trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
     child, feature, value, gain = (
         np.concatenate([tree[key] for tree in trees])
         for key in ("left_children", "split_indices", "split_conditions", "loss_changes")
     )
-    table = pd.DataFrame({"feature": np.array(names)[feature], "value": value, "gain": gain})
-    return table[child >= 0].reset_index(drop=True)
+    table = pd.DataFrame({"feature": features.columns[feature], "value": value, "gain": gain})
+    # A split beyond every value only sets the unknown ones apart.
+    real = (child >= 0) & (value <= features.max().to_numpy(float)[feature])
+    return table[real].reset_index(drop=True)
 
 
 def effect_curves(features: pd.DataFrame, contributions: pd.DataFrame) -> pd.DataFrame:

@@ -61,6 +61,7 @@ def run(context: Context, inputs: None) -> None:
         _score(context, section, scores)
         store.write_model("risk_scores", scores)
     if refit or fitted is None:
+        del fitted  # Two models of a large network would double the memory.
         fitted = fit(None)
     _report(context, fitted, weather is not None)
     store.write_model("risk", fitted)

@@ -1,0 +1,140 @@
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+import roadgeo
+from roadgeo.crashes.plots import MODEL_PLOTS, SCORE_PLOTS
+from roadgeo.demo import crashes as planted
+from roadgeo.errors import InputError, SettingsError, StudyError
+from roadgeo.io.state import pack
+from tests.crashes import town
+from tests.village import SETTINGS, write_village
+
+SEGMENTS = town.grid(6)
+CRASHES = town.crashes(SEGMENTS, town.weather(town.hours("2022-01-01")), 1500)
+WALL = CRASHES["time"].dt.tz_convert(town.ZONE).dt.tz_localize(None)
+ROWS = CRASHES[["lon", "lat"]].assign(time=WALL)
+
+
+def run(folder, rows, settings=""):
+    SEGMENTS[["name", "road_class", "geometry"]].to_file(folder / "roads.gpkg")
+    rows.to_csv(folder / "crashes.csv", index=False)
+    (folder / "study.toml").write_text(
+        f'timezone = "{town.ZONE}"\nroads = "roads.gpkg"\n[crashes]\npath = "crashes.csv"\n{settings}'
+    )
+    return roadgeo.run(folder / "study.toml", quiet=True)
+
+
+def notes(study, stage):
+    return " ".join(study.store.records()[stage]["notes"])
+
+
+def test_every_row_is_kept_with_a_status_and_the_extent_is_unharmed(tmp_path):
+    rows = ROWS[:20].assign(Status="open", segment_id="A7", fid=3)
+    odd = [(np.nan, np.nan), (0, 0), (-1, -1), (-201, 40.6), (12.5, 41.9)]
+    rows.loc[:4, ["lon", "lat"]] = odd
+    study = run(tmp_path, rows)
+    crashes = study.read("crashes")
+    assert crashes["status"].tolist() == ["no_position"] * 4 + ["outside"] + ["matched"] * 15
+    assert "20 crashes: 15 matched; 1 outside the road network; 4 without" in notes(
+        study, "crashes"
+    )
+    assert (
+        shapely.box(*SEGMENTS.total_bounds).buffer(1).covers(crashes.to_crs(town.CRS).union_all())
+    )
+    assert crashes["lon"][4] == 12.5
+    assert crashes.loc[0, ["Status_1", "segment_id_1", "fid_1"]].tolist() == ["open", "A7", 3]
+
+
+@pytest.mark.parametrize("unknown", ["%Y-%m-%d", "%Y-%m-%d 00:00"])
+def test_an_unknown_time_of_day_is_not_midnight(tmp_path, unknown):
+    text = WALL.dt.strftime("%Y-%m-%d %H:00").mask(WALL.index < 400, WALL.dt.strftime(unknown))
+    study = run(tmp_path, ROWS.assign(time=text), "[risk]")
+    crashes = study.read("crashes")
+    assert crashes["time"][:400].isna().all()
+    assert (pd.to_datetime(crashes["date"]) == WALL.dt.normalize()).all()
+    assert study.model("risk").crashes_ == len(ROWS)
+    times = [town.local(f"2024-03-05 {hour}:00") for hour in ("00", "12")]
+    midnight, noon = study.expected_crashes(crashes["segment_id"][0], times)
+    assert 0.15 < midnight / noon < 0.8
+
+
+def test_a_shift_is_reported_with_the_setting_that_corrects_it(tmp_path):
+    rows = ROWS.assign(lat=ROWS["lat"] + 90 / 111_050)
+    found = notes(run(tmp_path, rows), "crashes")
+    assert "90 m north of the roads" in found
+    assert "shift_m = [0, -90]" in found
+    study = run(tmp_path, rows, 'shift_m = { "crashes.csv" = [0, -90] }')
+    assert study.read("crashes")["distance_m"].max() < 2
+    assert "shifted" not in notes(study, "crashes")
+    with pytest.raises(SettingsError, match="Did you mean"):
+        run(tmp_path, rows, 'shift_m = { "crash.csv" = [0, -90] }')
+
+
+def test_a_stated_area_marks_the_roads_outside_it(tmp_path):
+    area = shapely.box(*(town.ORIGIN - 50), *(town.ORIGIN + np.array([390, 2000])))
+    gpd.GeoSeries([area], crs=town.CRS).to_crs(4326).to_file(tmp_path / "area.geojson")
+    study = run(tmp_path, ROWS, 'area = "area.geojson"\n[risk]')
+    inside = study.read("segments").to_crs(town.CRS).intersects(area)
+    assert study.read("segment_risk")["in_coverage"].tolist() == inside.tolist()
+
+
+def test_a_test_period_without_crashes_leaves_the_model_unscored(tmp_path):
+    study = run(tmp_path, ROWS, '[risk]\ntest_from = 2030-01-01\nmethod = "published"')
+    assert "not scored" in notes(study, "risk")
+    assert (study.read("segment_hours")["expected_crashes"] > 0).all()
+    with pytest.raises(StudyError, match="not scored"):
+        study.plot("risk.roc")
+
+
+def test_too_few_crashes_stop_the_run_with_a_message(tmp_path):
+    with pytest.raises(InputError, match="crashes to learn from"):
+        run(tmp_path, ROWS[:5], "[risk]")
+
+
+def test_nothing_from_test_from_on_reaches_the_stored_model(tmp_path):
+    cut, models = pd.Timestamp("2024-01-10 07:00", tz="UTC"), []
+    for name in ("plain", "changed"):
+        settings = write_village(tmp_path / name, SETTINGS)
+        crashes, weather = (
+            pd.read_csv(settings.with_name(f"{n}.csv")) for n in ("crashes", "weather")
+        )
+        if name == "changed":
+            later = pd.to_datetime(crashes["time"]) >= cut
+            pile = crashes.iloc[[0] * 900].assign(time=str(cut))
+            crashes = pd.concat([pile, crashes[~later][::-1]]).assign(road_surface="ice")
+            later = pd.to_datetime(weather["time"]) >= cut
+            weather.loc[later, ["temperature_c", "precipitation_mm"]] += 2
+        crashes.to_csv(settings.with_name("crashes.csv"), index=False)
+        weather.to_csv(settings.with_name("weather.csv"), index=False)
+        models.append(pack(roadgeo.run(settings, quiet=True).model("risk")))
+    assert models[0] == models[1]
+
+
+@pytest.fixture(scope="module")
+def study(demo):
+    return roadgeo.Study(demo / "study.gpkg")
+
+
+def test_the_demos_planted_effects_are_found(study):
+    scores = study.metrics.query("stage == 'risk'").set_index(["model", "metric"])
+    assert scores.loc[("roadgeo", "bits_per_crash_over_history"), "low"] > 0
+    assert scores.loc[("roadgeo", "predicted_over_observed"), "value"] == pytest.approx(1, abs=0.1)
+    found = study.model("risk").weather_
+    assert found[["snow", "rain"]].tolist() == pytest.approx([planted.SNOW, planted.RAIN], rel=0.2)
+
+
+def test_pairs_equal_the_hourly_layer_and_its_reasons(study):
+    hourly, reasons = study.read("segment_hours"), study.read("risk_reasons")
+    pairs = study.expected_crashes(hourly["segment_id"], hourly["time"])
+    assert np.allclose(pairs, hourly["expected_crashes"], rtol=1e-4, atol=0)
+    worst = hourly.loc[hourly.groupby("time")["expected_crashes"].idxmax()]
+    assert reasons.query("rank == 1")["segment_id"].tolist() == worst["segment_id"].tolist()
+    assert reasons["reasons"].str.contains("snow ×").any()
+
+
+def test_every_plot_draws_from_the_study_file(study):
+    for kind in (*MODEL_PLOTS, *SCORE_PLOTS, "map"):
+        assert study.plot(f"risk.{kind}").axes[0].has_data()
