@@ -1,7 +1,9 @@
 """A place's boundary from Nominatim, and its roads from a Geofabrik extract."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
 import osmium
 import shapely
@@ -60,7 +62,7 @@ def _clip(extract: Path, area: shapely.Geometry, target: Path) -> None:
         .with_filter(osmium.filter.KeyFilter("highway"))
     )
     with osmium.BackReferenceWriter(target, extract, overwrite=True, remove_tags=False) as writer:
-        for way in ways:
+        for way in cast(Iterable[osmium.osm.Way], ways):
             points = ((node.lon, node.lat) for node in way.nodes if node.location.valid())
             if any(
                 west <= x <= east and south <= y <= north and shapely.intersects_xy(area, x, y)

@@ -150,7 +150,8 @@ def _by_usefulness(stations: pd.DataFrame, area: shapely.Geometry) -> list[str]:
     points = gpd.GeoSeries.from_xy(stations["lon"], stations["lat"], crs=4326).to_crs(crs)
     points.index = stations["station"]
     away = points.distance(outline).sort_values(kind="stable")
-    inside, order = points[away.index[away == 0]], []
+    inside = points[away.index[away == 0]]
+    order: list[str] = []
     room = 1 / (1 + inside.distance(outline.centroid))
     while len(order) < len(inside):
         order.append(room.drop(order).idxmax())

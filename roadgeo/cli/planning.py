@@ -74,7 +74,12 @@ def standby(
     from roadgeo.study.stages.standby import standby
 
     store = Store(study)
-    keys = {"sites": sites, "minutes": minutes, "candidates": candidates, "existing": existing}
+    keys: dict[str, object] = {
+        "sites": sites,
+        "minutes": minutes,
+        "candidates": candidates,
+        "existing": existing,
+    }
     keys |= {"start": start, "hours": hours}
     given = {key: value for key, value in keys.items() if value is not None}
     chosen, cover = standby(store, weather=weather, **given)

@@ -1,6 +1,5 @@
 """Sites from which the most demand is within a drive time: the maximal covering problem."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import geopandas as gpd
@@ -10,8 +9,8 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from roadgeo.errors import InputError, SettingsError
-from roadgeo.network.road_names import junction_names
-from roadgeo.network.routing import SNAP_M, DrivingGraph, node_points
+from roadgeo.network.road_names import junction_names, road_labels
+from roadgeo.network.routing import SNAP_M, DrivingGraph, Spot, cheapest, nearest_spot, node_points
 from roadgeo.network.swaps import Worth, thinned
 
 _FIRST_CANDIDATES = 600
@@ -37,55 +36,68 @@ def choose_sites(
 
     A segment is covered if its middle is within `minutes` of a site at free-flow speeds, by legal
     directions and roads that are not `closed`. Sites are junctions, or else `candidates`, which
-    start from their nearest junction. Returns the layers `standby_sites` and `standby_cover`.
+    start from the nearest point of a road. Returns the layers `standby_sites` and `standby_cover`.
     """
     demand = np.asarray(demand, float)
     if sites < 0 or (not sites and existing is None) or not 0 < minutes < np.inf:
         raise SettingsError("Ask for at least one site, and for a drive time above 0 minutes.")
     if not (np.isfinite(demand) & (demand >= 0)).all() or not demand.any():
         raise InputError("Demand must be finite, never negative, and above 0 somewhere.")
-    drives, rng = _Drives(segments, closed), np.random.default_rng(seed)
-    xy = node_points(segments, drives.graph)
-    kept, offered = (_at_nodes(each, segments, xy) for each in (existing, candidates))
-    search = _Search(drives, demand, 60 * minutes, kept.index.to_numpy(int), rng)
+    given = pd.concat([_on_roads(each, segments) for each in (existing, candidates)])
+    drives = _Drives(segments, closed, given["spot"].tolist())
+    given.index = len(drives.graph.nodes) + np.arange(len(given))
+    kept, offered = np.split(given.index.to_numpy(), [0 if existing is None else len(existing)])
+    search = _Search(drives, demand, 60 * minutes, kept, np.random.default_rng(seed))
     if candidates is None:
-        chosen = search.among_junctions(sites, xy)
+        xy = node_points(segments, drives.graph)
+        new = _junctions(segments, drives.graph, search.among_junctions(sites, xy), xy)
     else:
-        offered = offered[~offered.index.duplicated()]
-        chosen = search.among(offered.index.to_numpy(int), sites)
-    places = offered.loc[chosen] if candidates is not None else _junctions(segments, chosen, xy)
-    places = pd.concat([kept.assign(existing=True), places.assign(existing=False)])
+        new = given.loc[search.among(offered, sites)]
+    places = pd.concat([given.loc[kept].assign(existing=True), new.assign(existing=False)])
     if places.empty:
         raise InputError(f"No site reaches any demand within {minutes:g} minutes.")
     return _layers(segments, drives, places, demand, minutes)
 
 
 class _Drives:
-    """Driving times from nodes to the middles of segments."""
+    """Driving times to the middles of segments, from the graph's nodes and one for each spot."""
 
-    def __init__(self, segments: pd.DataFrame, closed: np.ndarray | None) -> None:
+    def __init__(
+        self, segments: pd.DataFrame, closed: np.ndarray | None, spots: list[Spot]
+    ) -> None:
         self.graph = graph = DrivingGraph(segments, closed)
-        seconds = segments["travel_time_s"].to_numpy(float)
-        self.matrix = graph.matrix(seconds)
+        seconds, added = (
+            segments["travel_time_s"].to_numpy(float),
+            list(enumerate(spots, len(graph.nodes))),
+        )
+        arcs = graph.with_parts([arc for each in added for arc in graph.exits(*each)])
+        costs = seconds[arcs["row"]] * (arcs["leave"] - arcs["enter"]).abs().to_numpy()
+        self.matrix = cheapest(arcs, costs, len(graph.nodes) + len(spots))
         self.entries = [
             (nodes, np.where(allowed, seconds / 2, np.inf))
             for nodes, allowed in ((graph.starts, graph.forward), (graph.ends, graph.backward))
         ]
+        self.direct = {
+            node: (spot.row, seconds[spot.row] * abs(spot.share - 0.5))
+            for node, spot in added
+            if graph.allows(spot.row, spot.share, 0.5)
+        }
 
-    def within(self, nodes: np.ndarray, rows: np.ndarray, limit: float) -> Iterator[np.ndarray]:
-        """Seconds from a few nodes at a time to the segments in `rows`, exact up to `limit`."""
-        for first in range(0, len(nodes), 16):
-            reached = dijkstra(self.matrix, indices=nodes[first : first + 16], limit=limit)
-            yield np.minimum(*(reached[:, ends[rows]] + half[rows] for ends, half in self.entries))
+    def within(self, node: int, rows: np.ndarray, limit: float = np.inf) -> np.ndarray:
+        """Seconds from a node to the segments in `rows`, exact up to `limit`."""
+        reached = dijkstra(self.matrix, indices=node, limit=limit)
+        seconds = np.minimum(*(reached[ends[rows]] + half[rows] for ends, half in self.entries))
+        row, direct = self.direct.get(node, (-1, np.inf))
+        return np.where(rows == row, np.minimum(seconds, direct), seconds)
 
     def nearest(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For every segment, the seconds from the nearest of the nodes, and that node."""
-        reached, _, source = dijkstra(
-            self.matrix, indices=nodes, min_only=True, return_predecessors=True
-        )
-        ahead, behind = (reached[ends] + half for ends, half in self.entries)
-        entry = np.where(ahead <= behind, self.graph.starts, self.graph.ends)
-        return np.minimum(ahead, behind), source[entry]
+        """For every segment, the seconds from the nearest of the nodes, and which that is."""
+        rows = np.arange(len(self.graph.starts))
+        least, which = np.full(len(rows), np.inf), np.zeros(len(rows), int)
+        for number, node in enumerate(nodes):
+            seconds = self.within(node, rows)
+            which[seconds < least], least = number, np.minimum(least, seconds)
+        return least, which
 
 
 class _Search:
@@ -127,11 +139,11 @@ class _Search:
         return self.nodes[chosen]
 
     def _worth(self, nodes: np.ndarray) -> np.ndarray:
-        parts = [np.empty((0, len(self.rows)))]
-        for seconds in self.drives.within(nodes, self.rows, self.limit):
-            nearness = _NEARNESS * (1 - seconds / self.limit)
-            parts.append(np.where(seconds <= self.limit, 1 + nearness, 0))
-        return np.concatenate(parts, dtype=np.float32)
+        cells = np.empty((len(nodes), len(self.rows)), np.float32)
+        for number, node in enumerate(nodes):
+            spare = 1 - self.drives.within(node, self.rows, self.limit) / self.limit
+            cells[number] = np.where(spare >= 0, 1 + _NEARNESS * spare, 0)
+        return cells
 
     def _add(self, nodes: np.ndarray) -> None:
         new = np.setdiff1d(nodes, self.nodes)
@@ -139,27 +151,30 @@ class _Search:
         self.table = replace(self.table, cells=np.concatenate([self.table.cells, self._worth(new)]))
 
 
-def _at_nodes(
-    places: gpd.GeoDataFrame | None, segments: gpd.GeoDataFrame, xy: np.ndarray
-) -> gpd.GeoDataFrame:
-    """Names and points, indexed by the nearest node."""
+def _on_roads(places: gpd.GeoDataFrame | None, segments: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Each place's name, or else its road's, with its `spot` on that road."""
     if places is None:
         places = gpd.GeoDataFrame(geometry=[], crs=segments.crs)
     points = places.geometry.to_crs(segments.crs).centroid
-    names = places.reindex(columns=["name"])["name"].astype("str")
+    names, spots = places.reindex(columns=["name"])["name"].astype("str"), []
     for number, (name, point) in enumerate(zip(names, points, strict=True), 1):
-        if point is None or not segments.sindex.query(point, "dwithin", distance=SNAP_M).size:
+        spot, distance = nearest_spot(segments, point)
+        if distance > SNAP_M:
             label = repr(name) if isinstance(name, str) else f"number {number}"
             raise InputError(f"The site {label} is not within {SNAP_M} m of a road.")
-    nodes = KDTree(xy).query(points.get_coordinates().to_numpy())[1] if len(points) else []
-    return gpd.GeoDataFrame({"name": names.array}, geometry=points.array).set_axis(nodes)
+        spots.append(spot)
+    roads = road_labels(segments.iloc[[spot.row for spot in spots]])
+    names = names.where(names.notna(), roads.array)
+    return gpd.GeoDataFrame({"name": names.array, "spot": spots}, geometry=points.array)
 
 
-def _junctions(segments: gpd.GeoDataFrame, nodes: np.ndarray, xy: np.ndarray) -> gpd.GeoDataFrame:
+def _junctions(
+    segments: gpd.GeoDataFrame, graph: DrivingGraph, nodes: np.ndarray, xy: np.ndarray
+) -> gpd.GeoDataFrame:
+    legs = np.isin(graph.starts, nodes) | np.isin(graph.ends, nodes)
+    names = junction_names(segments[legs], graph.starts[legs], graph.ends[legs])[nodes]
     points = gpd.points_from_xy(*xy[nodes].T, crs=segments.crs)
-    return gpd.GeoDataFrame(
-        {"name": pd.array([None] * len(nodes), "str")}, geometry=points
-    ).set_axis(nodes)
+    return gpd.GeoDataFrame({"name": names}, geometry=points)
 
 
 def _layers(
@@ -169,21 +184,16 @@ def _layers(
     demand: np.ndarray,
     minutes: float,
 ) -> tuple[gpd.GeoDataFrame, pd.DataFrame]:
-    graph, nodes = drives.graph, places.index.to_numpy(int)
-    seconds, source = drives.nearest(np.unique(nodes))
+    seconds, owner = drives.nearest(places.index.to_numpy(int))
     reached, covered = np.isfinite(seconds), seconds <= 60 * minutes
-    first_at = pd.Series(np.arange(len(nodes)), nodes).groupby(level=0).first()
-    owner = first_at.reindex(source, fill_value=0).to_numpy()
     served, waited = (
-        np.bincount(owner[covered], values[covered], len(nodes))
+        np.bincount(owner[covered], values[covered], len(places))
         for values in (demand, demand * np.where(covered, seconds, 0) / 60)
     )
     numbers = pd.Series(served).rank(method="first", ascending=False).to_numpy(int)
-    legs = np.isin(graph.starts, nodes) | np.isin(graph.ends, nodes)
-    names = junction_names(segments[legs], graph.starts[legs], graph.ends[legs])
     columns = {
         "site": numbers,
-        "name": places["name"].where(places["name"].notna(), names[nodes].array).array,
+        "name": places["name"].array,
         "existing": places["existing"].to_numpy(bool),
         "covered_crashes": served,
         "covered_pct": 100 * served / demand.sum(),

@@ -24,7 +24,7 @@ def junction_names(segments: pd.DataFrame, starts: np.ndarray, ends: np.ndarray)
     table = legs[legs["place"] < 3 - legs["unnamed"]].pivot(
         index="junction", columns="place", values="label"
     )
-    names = table[0]
+    names = table.reindex(columns=[0])[0].astype("str")
     for place in table.columns[1:]:
         names = names + (" & " + table[place]).fillna("")
     return names

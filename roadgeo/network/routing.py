@@ -20,6 +20,9 @@ SNAP_M = 1000
 _TIE_BREAK = 1e-9
 """The weight of the other cost, so that of equally fast routes the safer wins, and the reverse."""
 
+Arc = tuple[int, int, int, float, float]
+"""Its tail and head, its segment's row, and the shares along that at which it enters and leaves."""
+
 
 class NoRoute(InputError):
     """No legal route joins two places."""
@@ -53,32 +56,35 @@ class DrivingGraph:
             }
         )
 
-    def matrix(self, costs: np.ndarray) -> csr_array:
-        """The least of the segments' `costs` from each node to each of its neighbours."""
-        return _cheapest(self.arcs, costs[self.arcs["row"]], len(self.nodes))
-
     def main_part(self) -> np.ndarray:
         """Which segments lie in the largest part in which every node can reach every other."""
-        _, parts = connected_components(self.matrix(np.ones(len(self.starts))), connection="strong")
+        links = cheapest(self.arcs, np.ones(len(self.arcs)), len(self.nodes))
+        _, parts = connected_components(links, connection="strong")
         inside = parts == np.bincount(parts).argmax()
         return inside[self.starts] & inside[self.ends]
 
-    def arcs_between(self, origin: Spot, destination: Spot) -> pd.DataFrame:
-        """The arcs, with two more nodes for the ends of a trip, joined by parts of segments."""
-        source, target = len(self.nodes), len(self.nodes) + 1
-        parts = []
-        for end, nodes in ((0.0, self.starts), (1.0, self.ends)):
-            parts.append((source, nodes[origin.row], origin.row, origin.share, end))
-            parts.append((nodes[destination.row], target, destination.row, end, destination.share))
-        if origin.row == destination.row:
-            parts.append((source, target, origin.row, origin.share, destination.share))
-        legal = [
-            (tail, head, row, enter, leave)
-            for tail, head, row, enter, leave in parts
-            if enter == leave or (self.forward if leave > enter else self.backward)[row]
-        ]
+    def with_parts(self, parts: list[Arc]) -> pd.DataFrame:
+        """The arcs, and those of the `parts` of segments that may be driven."""
+        legal = [part for part in parts if self.allows(*part[2:])]
         extra = pd.DataFrame(legal, columns=self.arcs.columns).astype(self.arcs.dtypes)
         return pd.concat([self.arcs, extra], ignore_index=True)
+
+    def allows(self, row: int, enter: float, leave: float) -> bool:
+        return enter == leave or bool((self.forward if leave > enter else self.backward)[row])
+
+    def exits(self, node: int, spot: Spot) -> list[Arc]:
+        """From a new node at a spot to both ends of its segment."""
+        ends = ((self.starts, 0.0), (self.ends, 1.0))
+        return [(node, nodes[spot.row], spot.row, spot.share, end) for nodes, end in ends]
+
+    def arcs_between(self, origin: Spot, destination: Spot) -> pd.DataFrame:
+        """The arcs, with two more nodes for the ends of a trip."""
+        source, target = len(self.nodes), len(self.nodes) + 1
+        parts = self.exits(source, origin)
+        parts += [(b, a, row, end, at) for a, b, row, at, end in self.exits(target, destination)]
+        if origin.row == destination.row:
+            parts.append((source, target, origin.row, origin.share, destination.share))
+        return self.with_parts(parts)
 
 
 def node_points(segments: gpd.GeoDataFrame, graph: DrivingGraph) -> np.ndarray:
@@ -90,14 +96,15 @@ def node_points(segments: gpd.GeoDataFrame, graph: DrivingGraph) -> np.ndarray:
 
 def nearest_spot(segments: gpd.GeoDataFrame, point: shapely.Point) -> tuple[Spot, float]:
     """The place on the roads nearest to a point in their CRS, and its distance in metres."""
-    distances = shapely.distance(segments.geometry.array, point)
-    row = int(distances.argmin())
-    line = segments.geometry.iloc[row]
+    if point is None or point.is_empty or not np.isfinite(point.coords[0]).all():
+        return Spot(0), np.inf
+    (_, rows), distances = segments.sindex.nearest(point, return_distance=True)
+    line = segments.geometry.iloc[rows.min()]
     along = line.project(point)
     # A point at a junction may leave by any road there, whichever of them was nearest.
     at_end = min(along, line.length - along) < 1
-    share = along / line.length if line.length else 0.0
-    return Spot(row, float(round(share) if at_end else share)), float(distances[row])
+    share = along / line.length
+    return Spot(int(rows.min()), float(round(share) if at_end else share)), float(distances[0])
 
 
 def find_routes(
@@ -151,7 +158,7 @@ class _Trip:
 
     def best(self, weights: np.ndarray) -> np.ndarray:
         costs = self.costs @ weights
-        matrix = _cheapest(self.arcs, costs, self.source + 2)
+        matrix = cheapest(self.arcs, costs, self.source + 2)
         _, before = dijkstra(matrix, indices=self.source, return_predecessors=True)
         if before[self.source + 1] < 0:
             raise NoRoute("No route joins the two places.")
@@ -190,7 +197,7 @@ class _Trip:
         return paths
 
 
-def _cheapest(arcs: pd.DataFrame, costs: np.ndarray, size: int) -> csr_array:
+def cheapest(arcs: pd.DataFrame, costs: np.ndarray, size: int) -> csr_array:
     """A sparse matrix would add up the costs of parallel arcs, so keep the least of each pair."""
     pair = arcs["tail"].to_numpy() * size + arcs["head"].to_numpy()
     pairs, which = np.unique(pair, return_inverse=True)

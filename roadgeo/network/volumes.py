@@ -30,8 +30,8 @@ HOURLY_SHARE = _BY_HOUR / _BY_HOUR.sum()
 def daily_volumes(segments: pd.DataFrame) -> np.ndarray:
     """Vehicles a day: `aadt` where it is above 0, and elsewhere an estimate.
 
-    The estimate is the volume typical of the road's class or limit, times the square root of its `flow`
-    over the class's usual flow. A ridge regression on the counted roads then corrects it.
+    The estimate is the volume typical of the road's class or limit, times the square root of its
+    `flow` over the class's usual flow. A ridge regression on the counted roads then corrects it.
     """
     classes = segments["road_class"].astype("str").fillna("")
     limits = segments["speed_limit_kmh"].astype(float).fillna(50)

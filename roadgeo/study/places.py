@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from numbers import Integral
 from typing import Any
 
 import geopandas as gpd
@@ -20,7 +19,7 @@ def find_spot(segments: gpd.GeoDataFrame, place: Any) -> Spot:
     """`"lon,lat"`, a pair or a Point in degrees, a segment id, `"Road"` or `"Road & Other"`."""
     if isinstance(place, shapely.Point) and not place.is_empty:
         place = place.x, place.y
-    if isinstance(place, tuple | list | np.ndarray | Integral):
+    if isinstance(place, tuple | list | np.ndarray | int | np.integer):
         place = ",".join(map(str, np.ravel(place)))
     if not isinstance(place, str) or not place.strip():
         raise SettingsError(f"{place!r} is not a place. Give lon,lat, a road or a segment id.")
@@ -33,9 +32,9 @@ def find_spot(segments: gpd.GeoDataFrame, place: Any) -> Spot:
 
 def _at(segments: gpd.GeoDataFrame, lon: float, lat: float) -> Spot:
     def nearest(x: float, y: float) -> tuple[Spot, float]:
-        point = gpd.points_from_xy([x], [y], crs=4326).to_crs(segments.crs)[0]
-        sound = np.isfinite([point.x, point.y]).all()
-        return nearest_spot(segments, point) if sound else (Spot(0), np.inf)
+        return nearest_spot(
+            segments, gpd.points_from_xy([x], [y], crs=4326).to_crs(segments.crs)[0]
+        )
 
     spot, distance = nearest(lon, lat)
     if distance <= SNAP_M:

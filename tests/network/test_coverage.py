@@ -71,6 +71,16 @@ def test_existing_sites_alone_can_be_scored_and_unreachable_roads_have_no_site()
     assert cover["site"].isna().tolist() == cover["drive_min"].isna().tolist() == [False, True]
 
 
+def test_a_given_site_starts_from_its_own_place_on_a_long_road():
+    segments = table([[(0, 0), (8400, 0)], [(8400, 0), (10_080, 0)], [(0, 0), (-1680, 0)]])
+    depot = places(Depot=(3360, 50)).drop(columns="name")
+    sites, cover = choose_sites(segments, np.ones(3), 0, 5, existing=depot)
+    assert cover["drive_min"].tolist() == pytest.approx([1, 7, 5])
+    assert sites["name"].tolist() == ["unnamed residential"]
+    _, cover = choose_sites(segments.assign(oneway=True), np.ones(3), 0, 5, existing=depot)
+    assert cover["drive_min"].tolist() == pytest.approx([1, 7, np.nan], nan_ok=True)
+
+
 def test_sampling_a_large_network_loses_little(monkeypatch):
     segments, rng = grid(30), np.random.default_rng(0)
     demand = rng.gamma(0.3, 1, len(segments))
