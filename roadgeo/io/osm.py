@@ -69,19 +69,24 @@ def read_osm(path: Path, tags: Iterable[str], network: str) -> Extract:
 
 
 def _filtered(file: osmium.io.File) -> pa.Array:
-    """Signals and highways as lines of OPL. Nodes are read first, wherever the file has them."""
+    """Signals and highways as lines of OPL."""
     locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
     locations.ignore_errors()
+    signals = osmium.filter.TagFilter(*_SIGNALS).enable_for(osmium.osm.NODE)
+    highways = osmium.filter.KeyFilter("highway").enable_for(osmium.osm.WAY)
     with tempfile.TemporaryDirectory() as folder:
         text = Path(folder, "roads.opl")
         target = osmium.io.File(str(text), "opl,add_metadata=false,locations_on_ways=true")
-        with osmium.SimpleWriter(target) as writer:
-            with osmium.io.Reader(file, osmium.osm.NODE) as nodes:
-                osmium.apply(nodes, locations, osmium.filter.TagFilter(*_SIGNALS), writer)
-            with osmium.io.Reader(file, osmium.osm.WAY) as ways:
-                osmium.apply(ways, osmium.filter.KeyFilter("highway"), locations, writer)
-        content = pa.array([text.read_bytes()], pa.large_string())
-    return pc.split_pattern(content, "\n").flatten()
+        for _ in range(2):  # Overpass may put nodes after their ways, which takes a second pass.
+            with (
+                osmium.io.Reader(file, osmium.osm.NODE | osmium.osm.WAY) as reader,
+                osmium.SimpleWriter(target, overwrite=True) as writer,
+            ):
+                osmium.apply(reader, highways, locations, signals, writer)
+            content = text.read_bytes()
+            if b"xy," not in content and b"xy\n" not in content:
+                break
+    return pc.split_pattern(pa.array([content], pa.large_string()), "\n").flatten()
 
 
 def _tags(tagged: pa.Array, keys: Iterable[str]) -> dict[str, pd.Series]:

@@ -1,7 +1,7 @@
 """OpenStreetMap's tag values, and the like in agencies' files, as our values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -49,6 +49,10 @@ _DIRECTIONS = {
     "backward": "-1 tf reverse backward",
     "both": "no n false 0 b both twoway reversible alternating none",
 }
+_NEGATIVES = (
+    *("", "-", "0", "0.0", "f", "false", "n", "no", "none", "na", "n/a", "null", "unknown"),
+    *("nao", "não", "ne", "nee", "nei", "nein", "nej", "nie", "non"),
+)
 _SENSES = {word: sense for sense, words in _DIRECTIONS.items() for word in words.split()}
 
 
@@ -110,7 +114,7 @@ def level(layer: pd.Series, bridge: pd.Series, tunnel: pd.Series) -> np.ndarray:
 
     def flagged(values: pd.Series) -> pd.Series:
         words = values.astype("str").str.lower().str.strip()
-        return words.notna() & ~words.isin(["no", "n", "f", "false", "0", "0.0", "", "none"])
+        return words.notna() & ~words.isin(_NEGATIVES)
 
     code, texts = pd.factorize(layer.astype("str").fillna(""))
     number = texts.str.extract(r"(-?\d{1,2})")[0].fillna("0").astype(int).to_numpy()[code]
@@ -120,9 +124,13 @@ def level(layer: pd.Series, bridge: pd.Series, tunnel: pd.Series) -> np.ndarray:
 
 def not_driven(tags: pd.DataFrame, network: str) -> pd.Series:
     """Why each way is no part of the `drive` or `service` network; null if it is part."""
-    tags = tags.reindex(columns=["highway", "area", *ACCESS_TAGS]).astype("str")
+    tags = tags.reindex(columns=["osmid", "highway", "area", *ACCESS_TAGS]).astype("str")
     classes = {"drive": PATHS | MINOR, "service": PATHS, "all": frozenset()}[network]
     reason = tags["highway"].where(tags["highway"].isin(classes))
+    if tags["highway"].notna().any():  # A graph made from XML also holds rivers and buildings.
+        reason = reason.mask(
+            tags["highway"].isna() & tags["osmid"].notna(), "without a highway tag"
+        )
     access = reduce(pd.Series.fillna, (tags[key] for key in ACCESS_TAGS))
     closed = access.isin(["no", "private"]) & (network == "drive")
     reason = reason.mask(reason.isna() & closed, "closed to cars")
@@ -146,8 +154,14 @@ def unlisted(texts: pd.Series, merge: Callable[[list[str]], str] = ";".join) -> 
     return texts.mask(lists, texts[lists].map(lambda text: merge(sorted(listed(text)))))
 
 
-def parsers(*, lenient: bool) -> dict[str, Parser]:
-    """Readers of road columns. If `lenient`, words such as `narrow` are null and not a fault."""
+def parsers(units: Mapping[str, str], *, lenient: bool) -> dict[str, Parser]:
+    """Readers of road columns. If `lenient`, words such as `narrow` are null and not a fault.
+
+    A column whose unit is given in `units` is left for the table reader to convert.
+    """
+
+    def bare(unit: str) -> Parser:
+        return lambda texts: texts.str.lower().str.removesuffix(unit.lower()).str.strip()
 
     def each(function: Callable[[str], str | None]) -> Parser:
         def parse(texts: pd.Series) -> pd.Series:
@@ -163,4 +177,5 @@ def parsers(*, lenient: bool) -> dict[str, Parser]:
         "oneway": senses,
         "source_id": unlisted,
         **dict.fromkeys(("name", "road_class", "surface"), partial(unlisted, merge=min)),
+        **{name: bare(unit) for name, unit in units.items()},
     }

@@ -25,17 +25,18 @@ _LEVEL_HEADERS = ("level", "layer", "z_level", "vert_level")
 
 def read_columns(source: Source, frame: pd.DataFrame | None, *, is_osm: bool) -> Table:
     """The files of a source, or else a frame, with every road column and the user's own."""
-    parsers = osm_tags.parsers(lenient=is_osm)
     table = read_table(
         source,
         FIELDS,
         shapes=True,
         keep_other=True,
         own_columns=True,
-        parsers={name: parser for name, parser in parsers.items() if name not in source.units},
-        frame=None if frame is None else _without_lists(frame),
+        parsers=osm_tags.parsers(source.units, lenient=is_osm),
+        frame=frame,
     )
-    rows = _without_lists(table.frame)
+    rows = table.frame
+    if not is_osm and rows.has_z.any():
+        rows["geometry"] = rows.force_2d()
     if "source_id" not in rows and (header := find(_ID_HEADERS, list(rows.columns))):
         rows["source_id"] = rows[header].astype("str").str.removesuffix(".0")
     for column in FIELDS:
@@ -53,18 +54,6 @@ def free_own_columns(rows: gpd.GeoDataFrame, taken: Collection[str]) -> gpd.GeoD
     ours = [*(column.name for column in FIELDS), "level", "geometry", *PROVENANCE]
     own = [name for name in rows.columns if name not in ours]
     return rows.rename(columns=dict(zip(own, free_names(own, [*ours, *taken]), strict=True)))
-
-
-def _without_lists(frame: pd.DataFrame) -> pd.DataFrame:
-    def flat(cell: object) -> object:
-        if isinstance(cell, list | tuple | set | np.ndarray):
-            return str(sorted(map(str, cell))) if len(cell) else None
-        return str(cell) if isinstance(cell, dict) else cell
-
-    frame = frame.copy()
-    for position in np.flatnonzero(frame.dtypes == np.dtype(object)):
-        frame.isetitem(position, frame.iloc[:, position].map(flat))
-    return frame
 
 
 def _with_level(rows: gpd.GeoDataFrame, *, trusted: bool) -> gpd.GeoDataFrame:

@@ -1,7 +1,6 @@
 """Road segments, their features and their graph."""
 
-from importlib import import_module
-from typing import Any
+from roadgeo.lazy import loader
 
 # Names load on first use: Numba and networkx are slow to import.
 _HOMES = {
@@ -16,9 +15,4 @@ _HOMES = {
     "to_networkx": "export",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = loader(__name__, _HOMES)

@@ -7,7 +7,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from roadgeo.errors import SettingsError
+from roadgeo.errors import InputError, SettingsError
 
 ELLIPSOID = pyproj.Geod(ellps="WGS84")
 _TOLERATED_ERROR = 0.005
@@ -50,7 +50,13 @@ def _in_metres(crs: pyproj.CRS) -> bool:
 def _landmarks(shapes: gpd.GeoSeries) -> tuple[np.ndarray, np.ndarray]:
     """The centre and the corners of the area, which a few stray shapes do not move."""
     corners = shapely.bounds(shapes.to_numpy()).reshape(-1, 2)
-    lon, lat = lon_lat(corners, shapes.crs)
+    lon, lat = lon_lat(corners, shapes.crs) if shapes.crs.geodetic_crs else corners.T * np.nan
+    lon, lat = lon[np.isfinite(lon + lat)], lat[np.isfinite(lon + lat)]
+    if not len(lon):
+        raise InputError(
+            f"The roads have no place on Earth in their CRS, {shapes.crs.name}. "
+            'Name the right one, such as crs = "EPSG:27700".'
+        )
     if np.ptp(lon % 360) < np.ptp(lon) - 1:  # The area straddles the 180th meridian.
         lon = lon % 360
     x, y = (np.quantile(each, [0.5, 0.01, 0.99], method="nearest") for each in (lon, lat))

@@ -149,7 +149,7 @@ def _vector_join(
         [column] if typed and named else [],
         shapes=True,
         own_columns=True,
-        parsers={} if join.units else osm_tags.parsers(lenient=False),
+        parsers=osm_tags.parsers(join.units, lenient=False),
         frame=frame,
     )
     rows = _placed(table, f"join.{name}", roads)

@@ -47,6 +47,8 @@ def read_lines(section: Roads, held: Any = None) -> list[Lines]:
         from roadgeo.io.osm_graph import download
 
         return [_from_memory(section, download(section.place, section.network), section.place)]
+    if not section.path:
+        raise SettingsError("[roads] needs a `path` or a `place`.")
     inputs = []
     for is_osm, parts in groupby(section.parts(), lambda part: _is_osm(part[0])):
         if is_osm:

@@ -15,6 +15,7 @@ from roadgeo.errors import InputError
 from roadgeo.io.osm import osm_format
 from roadgeo.io.road_columns import free_own_columns
 from roadgeo.io.shapes import PROVENANCE, set_rows_aside
+from roadgeo.io.source import Source
 from roadgeo.io.table import Table
 from roadgeo.network.alongside import unite
 from roadgeo.network.nearness import distance_to, distance_to_intersection
@@ -47,8 +48,10 @@ def load_segments(roads: Any, *, seed: int = 0, **options: Any) -> gpd.GeoDataFr
     `attrs["notes"]` of the result says what was left out or mended. Rows and values of your own
     layers that cannot be used also raise a warning.
     """
-    named = isinstance(roads, str | os.PathLike | list | tuple)
-    keys = locate_roads(roads) if named else {}
+    if isinstance(roads, Source):
+        roads = roads.model_dump(exclude_unset=True)
+    named = isinstance(roads, str | os.PathLike | list | tuple | dict)
+    keys = roads if isinstance(roads, dict) else locate_roads(roads) if named else {}
     options, frames = take_frames(options)
     section = Roads.parse(keys | options, origin="load_segments")
     inputs = read_roads(section, None if named else roads, frames)
@@ -100,7 +103,7 @@ def _projected(tables: list[Table], wanted: Any) -> Table:
     lines = pd.concat([each.to_crs(crs) for each in frames], ignore_index=True)
     lost = ~np.isfinite(lines.bounds).all(axis=1)
     if lost.all():
-        raise InputError("The roads lie outside what their CRS can show. Check `crs`.")
+        raise InputError("The roads lie outside what `metric_crs` can show.")
     table = _with_accounts(lines[~lost], tables)
     set_rows_aside(table, lines[lost], "too far from the others to project")
     return table

@@ -46,6 +46,12 @@ def test_merged_ways_leave_no_list_in_a_cell(tmp_path):
     assert cells.tolist() == ["10;11", "A, B", "primary", 70, "1;2"]
 
 
+def test_buildings_in_a_graph_from_xml_are_left_out(file):
+    osm_file(file, NODES, WAYS | {13: ([1, 5, 4], {"highway": "?"})})
+    file.write_text(file.read_text().replace('k="highway" v="?"', 'k="building" v="yes"'))
+    assert len(load_segments(osmnx.graph_from_xml(file, simplify=False))) == 4
+
+
 def test_a_graph_without_positions_is_refused():
     with pytest.raises(RoadgeoError, match="`x` and `y`"):
         load_segments(nx.path_graph(3))

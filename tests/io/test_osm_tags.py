@@ -21,6 +21,13 @@ def test_an_unreadable_limit_in_a_layer_is_reported():
         assert read("maxspeed", ["50", "60", "fast"])["speed_limit_kmh"].count() == 2
 
 
+def test_a_stated_unit_is_applied_once():
+    lines = [[(0, y), (100, y)] for y in (0, 50)]
+    options = {"units": {"speed_limit_kmh": "mph"}}
+    limits = segments_of(*lines, maxspeed=["30 MPH", "30"], options=options)["speed_limit_kmh"]
+    assert limits.tolist() == pytest.approx([48.28] * 2, abs=0.01)
+
+
 def test_widths():
     found = read("width_m", ["7,5", "6 m", "12'6\"", "10 ft"])["width_m"]
     assert found.tolist() == [7.5, 6, 3.81, 3.05]

@@ -27,6 +27,7 @@ def test_formats(tmp_path, name):
     "change",
     [
         lambda line: shapely.force_3d(line, line.length),
+        lambda line: shapely.LineString([(*xy, np.nan) for xy in line.coords]),
         lambda line: shapely.MultiLineString(
             [line.coords[i : i + 2] for i in range(len(line.coords) - 1)]
         ),

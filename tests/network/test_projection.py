@@ -49,6 +49,12 @@ def test_a_missing_crs_that_cannot_be_told_is_an_error():
     assert load_segments(road, crs="EPSG:32632")["lon"].item() == pytest.approx(9.05)
 
 
+@pytest.mark.parametrize("crs", ['LOCAL_CS["site",UNIT["metre",1]]', 32632])
+def test_coordinates_that_are_nowhere_on_earth(crs):
+    with pytest.raises(RoadgeoError, match="no place on Earth"):
+        load_segments(gpd.GeoSeries.from_wkt(["LINESTRING (1e9 1e9, 2e9 1e9)"], crs=crs))
+
+
 def test_swapped_coordinates_are_named():
     with pytest.raises(RoadgeoError, match="swapped"):
         load_segments(degrees([(40.7, -111.9), (40.8, -111.9)]))
