@@ -36,7 +36,9 @@ _BUDDIES, _FEWEST_BUDDIES, _BUDDY_KM = 8, 3, 100.0
 
 def _temperature_patience(celsius: np.ndarray) -> np.ndarray:
     """A thermometer that gives whole degrees, or lies in melting snow, rests for longer."""
-    whole = [np.abs(each - np.round(each)) < 0.01 for each in (celsius, celsius * 1.8)]
+    # Whole degrees Fahrenheit are often rounded to a tenth of a degree Celsius.
+    scales = (celsius, 0.01), (celsius * 1.8, 0.095)
+    whole = [np.abs(each - np.round(each)) < slack for each, slack in scales]
     return np.where(np.abs(celsius) <= 1, 48, np.where(whole[0] | whole[1], 24, 12))
 
 

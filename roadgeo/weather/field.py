@@ -69,7 +69,7 @@ class WeatherField:
     ) -> Grids:
         """Arrays of (hours, places). With `sd`, each number also has its `<name>_sd`."""
         asked, hours, points = self.select(variables), hour_numbers(times), self._points(places)
-        result = {}
+        result: Grids = {}
         for name in _with_limits(asked, self.variables):
             with_sd = sd and name in asked and not INPUTS[name].categories
             names = [name, f"{name}_sd"][: 1 + with_sd]

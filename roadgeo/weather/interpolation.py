@@ -136,7 +136,7 @@ class Interpolation(Model):
     def _learn(
         self, name: str, prior: Covariance, readings: Readings, points: np.ndarray
     ) -> tuple[dict[str, Rule], dict[str, np.ndarray]]:
-        """A rule for each method, and its mean squared error at each station, if there are enough."""
+        """Each method's rule and, given enough stations, its mean squared error at each."""
         ceilings = _ceilings(readings, name) if TREATMENTS[name].capped else {}
         surface = Surface(name, Rule("drift", (prior,), ceilings=ceilings), readings, points)
         values = readings.values[name]

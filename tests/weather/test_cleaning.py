@@ -41,7 +41,7 @@ def test_a_stuck_sensor_goes_from_when_it_is_known():
     [
         {"temperature_c": DAYS - 15 + 22 * ((np.arange(240) > 100) & (np.arange(240) < 110))},
         {"temperature_c": changed(DAYS, slice(100, 140), 0.1)},
-        {"temperature_c": changed(DAYS.round(), slice(100, 120), -4)},
+        {"temperature_c": changed(DAYS.round(), slice(100, 120), -4.4)},
         {"temperature_c": np.full(240, 5.3)},
         {
             "precipitation_mm": changed(np.zeros(1000), 500, 60),

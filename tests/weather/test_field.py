@@ -242,3 +242,12 @@ def test_mistakes_are_named(rough):
         rough.grid(ROADS, hours(1), ["temperature"])
     with pytest.raises(InputError, match="`lon`"):
         rough.grid(ROADS.drop(columns="lon"), hours(1))
+
+
+@pytest.mark.parametrize("count", [1, 2, 6])
+def test_stations_that_all_share_one_place_and_one_reading(count):
+    stations = places(count).assign(lon=-111.5, lat=40.5, elevation_m=np.nan)
+    field = field_of(stations, visibility_m=np.full((8, count), 2000), precipitation_mm=0.0)
+    grid = field.grid(ROADS, hours(7), sd=True)
+    assert (grid["visibility_m"] == 2000).all() and not grid["precipitation_mm"].any()
+    assert field.model.cross_validate(field.sources[0]).empty

@@ -62,7 +62,7 @@ def recognise(path: str | os.PathLike[str]) -> str | None:
 
 
 def format_of(path: Path, keys: Source) -> str | None:
-    """The publisher's format in which to read a file. A file that the user maps is a plain table."""
+    """The publisher's format in which to read a file. One that the user maps is a plain table."""
     if keys.format in _PLAIN:
         return None if keys.format or keys.columns or keys.wide else recognise(path)
     spelling = re.sub("^(noaa|ncei|iem)(?=.)", "", fold(keys.format))
@@ -175,7 +175,7 @@ def _hours_behind(
         if (told.abs() > 0.5).any():
             raise InputError(
                 f"{name}: its times are {told.abs().max():g} hours from those in its METARs. Give "
-                'this input the zone that it was requested in, such as timezone = "America/Chicago".'
+                'this input the zone that it was requested in, as in timezone = "America/Chicago".'
             )
         return 0.0
     if told.notna().all() or rows["time"].isna().all():

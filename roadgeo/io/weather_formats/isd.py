@@ -132,7 +132,7 @@ def _decoded(
         kind.str.match("FM-1[56]") & ~fields["ADD"].str.contains(r"(?:A[UW]|MW)\d"), "none"
     )
     if (amount := columns["precipitation_mm"]).notna().any():
-        # An automatic airport station leaves the amount out when it is zero, unless its gauge is off.
+        # An automatic airport station leaves out an amount of zero, and says if its gauge is off.
         silent = remarks.str.contains(r" AO2 ") & ~remarks.str.contains(r" P(?:NO|\d{4})")
         dry = amount.isna() & silent & (columns["precipitation_type"] == "none")
         columns["precipitation_mm"] = amount.mask(dry, 0)

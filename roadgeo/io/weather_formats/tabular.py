@@ -87,7 +87,7 @@ def read_lcd(path: Path, keys: Source) -> Iterator[Reports]:
 
 
 def _is_metric(sheet: Sheet, station: pd.Series) -> bool:
-    """The versions share their headers. Pressure is about 30 in one, and about 1000 in the other."""
+    """The versions share their headers. Pressure is near 30 in one, and 1000 in the other."""
     pressure = column(sheet, "HourlyStationPressure").fillna(
         column(sheet, "HourlyAltimeterSetting")
     )

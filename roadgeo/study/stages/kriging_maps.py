@@ -54,7 +54,7 @@ def picture(
     resolution_m: float | None = None,
     dem: SourceLike | None = None,
 ) -> Picture:
-    """The weather over the roads, or without them the stations. `side` is the default cell count."""
+    """The weather over the roads, or else the stations, by default `side` cells across."""
     stations = store.read("stations").dropna(subset="lon")
     field.select(variable)
     if field.sources[0].rows(variable, hour_numbers([hour]))[0] < 0:

@@ -96,9 +96,10 @@ def _places(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame
     places = places.fillna(listed[same])
     strangers = places["lon"].isna() & ~places["station"].isin(known["station"])
     if strangers.any() or places["lon"].isna().all():
+        ours, lost = known["station"], places["station"][places["lon"].isna()]
         raise InputError(
-            f"{path.name} must name the study's stations ({', '.join(known['station'].head(5))}, ...) "
-            f"or give lon and lat. It has no position for: {', '.join(places['station'][places['lon'].isna()].head(5))}."
+            f"{path.name} must name the study's stations ({', '.join(ours.head(5))}, ...) or give "
+            f"lon and lat. It has no position for: {', '.join(lost.head(5))}."
         )
     here, there = (positions(each.dropna(subset="lon")) for each in (known, places))
     if (distance := KDTree(here).query(there)[0].min()) > _FARTHEST_KM:

@@ -1,3 +1,4 @@
+# ruff: noqa: E501  The samples keep the long lines of the publishers' files.
 import gzip
 import json
 

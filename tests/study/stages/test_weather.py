@@ -132,7 +132,8 @@ OPEN_METEO = {
     [
         "station,time,temperature_c\ns0000,2024-01-12 16:00,10\ns0000,2024-01-12 17:00,10",
         "station,time,Temp\ns0000,2024-01-12 18:00,50\ns0000,2024-01-12 19:00,50",
-        "lon,lat,time,temperature_c\n-111.9,40.1,2024-01-12T23:00Z,10\n-111.9,40.1,2024-01-13T00:00Z,10",
+        "lon,lat,time,temperature_c\n-111.9,40.1,2024-01-12T23:00Z,10\n"
+        "-111.9,40.1,2024-01-13T00:00Z,10",
         json.dumps(OPEN_METEO),
     ],
     ids=["our vocabulary", "the study's mapping", "new points", "Open-Meteo"],
@@ -175,7 +176,7 @@ def test_wide_files_join_and_ids_match_however_a_spreadsheet_spelt_them(tmp_path
     files = {
         "t.csv": "time,007,b\n2024-01-01T00:00Z,1,2\n2024-01-01T01:00Z,,4",
         "p.csv": "time,007,lost\n2024-01-01T01:00Z,0.5,1",
-        "s.csv": "code,name,longitude,latitude\n7,Pass,-111,40\nB,Town,-111.1,40\nc,Unused,-111.2,40",
+        "s.csv": "code,name,longitude,latitude\n7,Pass,-111,40\nB,Town,-111.1,40\nc,X,-111.2,40",
     }
     paths = [
         {"path": "t.csv", "wide": "temperature_c"},
@@ -192,7 +193,10 @@ def test_wide_files_join_and_ids_match_however_a_spreadsheet_spelt_them(tmp_path
 
 
 def test_a_lone_station_needs_no_id_and_keeps_the_users_columns(tmp_path):
-    text = "time,rh,grip,Salt,Alarm\n2024-01-01T00:10Z,101,0.8,1.5,off\n2024-01-01T00:00Z,50,0.8,2,on\n2024-01-01T00:00Z,50,0.7,,on"
+    text = (
+        "time,rh,grip,Salt,Alarm\n2024-01-01T00:10Z,101,0.8,1.5,off\n"
+        "2024-01-01T00:00Z,50,0.8,2,on\n2024-01-01T00:00Z,50,0.7,,on"
+    )
     study = run(tmp_path, LONE | {"columns": {"salt": "Salt", "alarm": "Alarm"}}, {"w.csv": text})
     found = study.read("observations").drop(columns="time").to_numpy().tolist()
     assert found == [["station", 50, 0.7, 2, "on"], ["station", 100, 0.8, 1.5, "off"]]
@@ -245,7 +249,7 @@ def test_a_station_without_elevation_gets_that_of_the_dem_and_the_drift_of_its_r
         roads=roads,
         kriging={"drift": ["lat", "length_m"], "method": "ebk"},
     )
-    assert study.read("stations")["elevation_m"][0] == 1234
+    assert study.read("stations")["elevation_m"][0] == pytest.approx(1234)
     assert list(study.model("kriging").drifts_) == ["lat", "length_m"]
     (tmp_path / "f.csv").write_text("lon,lat,time,temperature_c\n-111.9,40.1,2024-02-01T00:00Z,1")
     field = weather_field(study.store, Source.parse(tmp_path / "f.csv"))
