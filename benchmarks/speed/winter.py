@@ -49,7 +49,7 @@ def decoding() -> Iterator[Comparison]:
 
 
 def categorical_readings() -> tuple[pd.DataFrame, np.ndarray]:
-    """Nine simulated sensors, as in the published study, that each see the weather or else guess."""
+    """Nine simulated sensors that each see the weather, or else guess."""
     rng = np.random.default_rng(0)
     shares = [0.55, 0.2, 0.12, 0.07, 0.06]
     weather = rng.choice(5, ROWS, p=shares)

@@ -18,6 +18,7 @@ from roadgeo.winter.fuzzy import cluster_start, grid_start
 _NARROWEST = 0.1  # A sigma, in standard deviations of its input.
 _CELL = 0.25  # Likewise.
 _MOST_PARAMETERS = 2_000
+_BATCH_ROWS = 8_192
 _CLUSTERED_ROWS = 10_000
 
 
@@ -161,8 +162,11 @@ class ANFIS(RegressorMixin, Model):
 
     def evaluate(self, inputs: np.ndarray) -> np.ndarray:
         """The output for an array of the selected inputs alone, without checks."""
-        weights, outputs = self.fire(inputs)
-        return np.asarray(np.einsum("ri,ri->i", weights, outputs).clip(*self.limits_))
+        output = np.empty(len(inputs))
+        for first in range(0, len(inputs), _BATCH_ROWS):
+            rows = slice(first, first + _BATCH_ROWS)
+            output[rows] = np.einsum("ri,ri->i", *self.fire(inputs[rows]))
+        return output.clip(*self.limits_)
 
     def fire(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each rule's weight and output, of shape (rules, rows), for the selected inputs."""

@@ -18,6 +18,7 @@ from roadgeo.winter.conditions import CUTS, wording
 from roadgeo.winter.hmm import TwoStateHMM
 from roadgeo.winter.rules import ClosureRules
 from roadgeo.winter.series import (
+    HOUR,
     MEMORY,
     Readings,
     Timeline,
@@ -25,7 +26,6 @@ from roadgeo.winter.series import (
     level,
     measured,
     recent,
-    runs,
 )
 
 FILTER_HOURS = 8
@@ -143,7 +143,8 @@ class ClosureModel(Model):
         scores = np.array(self._scores(hazard.hazards(self._readings(line)), weighs=True))
         known = np.isfinite(labels) & np.isfinite(scores[0])
         closed = known & (labels == 1)
-        self.closures_ = len(runs(closed)[0])
+        shut = line.table["time"][closed[line.at]].sort_values()
+        self.closures_ = int((~(shut.diff() <= HOLD_HOURS * HOUR)).sum())  # Across all stations.
         if self.closures_ < LEAST_CLOSURES or (closed == known).all():
             return
         times = line.table["time"][known[line.at]]

@@ -36,6 +36,14 @@ ROAD_INPUTS = (
     "snow_height_mm",
     "friction",
 )
+SNOW_INPUTS = {
+    "precipitation_mm",
+    "precipitation_type",
+    "snow_depth_cm",
+    "surface_state",
+    "snow_layer_mm",
+    "snow_height_mm",
+}
 BUILD_UP = fading(half_life=6)
 SPARSE = 1 / 3
 """The weight that a station reporting every third hour holds."""
@@ -74,7 +82,9 @@ def winter_precipitation(readings: Readings) -> tuple[np.ndarray, np.ndarray]:
     reported = score_of(readings, "precipitation_type", unsure | {"snow": 1})
     possible = first_known(ramp(air, 6, 3), 1)
     snow_share = first_known(reported, ramp(air, 2, 0), blank(readings)) * possible
-    snow = np.where((snow_share == 0) | (water == 0), np.float32(0), water * snow_share)
+    snow = np.where(snow_share == 0, np.float32(0), water * snow_share)
+    if reported is not None:
+        snow[water == 0] = 0
 
     glaze = blank(readings)
     if (freezing := score_of(readings, "precipitation_type", {"freezing_rain": 1})) is not None:

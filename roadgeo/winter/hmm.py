@@ -13,12 +13,11 @@ from numpy.typing import ArrayLike
 from roadgeo.errors import InputError
 from roadgeo.model import Model
 from roadgeo.winter import decoding
-from roadgeo.winter.series import runs
+from roadgeo.winter.series import runs, spread_out
 
 STATES = ("open", "closed")
 _FITTED_ROWS = 30_000  # Ample for a few parameters; of a longer record, some weeks are used.
 _BATCH_ROWS = 2**17
-_STICKY = np.array([[0.98, 0.02], [0.1, 0.9]])
 
 
 class TwoStateHMM(Model):
@@ -56,7 +55,7 @@ class TwoStateHMM(Model):
         The fit starts from the rows with the lowest and the highest hazard, so it has no random
         part and finds the same states every time.
         """
-        from hmmlearn.hmm import GaussianHMM
+        from roadgeo.winter.learning import learn
 
         values = _matrix(X)
         danger = values[:, 0] if hazard is None else np.nan_to_num(np.asarray(hazard, float))
@@ -65,22 +64,8 @@ class TwoStateHMM(Model):
             raise InputError(f"{len(rows):,} hours with every input are too few to fit an HMM.")
         values, danger = values[rows], danger[rows]
         ranked, few = values[np.argsort(danger, stable=True)], max(len(rows) // 20, 1)
-        fitted = GaussianHMM(
-            2,
-            self.covariance,
-            transmat_prior=1 + 10 * _STICKY,  # No move is ever quite impossible.
-            covars_prior=1e-2 * np.eye(values.shape[1]) if self._has_matrices else 1e-2,
-            means_prior=values.mean(axis=0),
-            means_weight=1e-6,  # Keeps a state that no row belongs to from dividing by zero.
-            n_iter=self.iterations,
-            tol=1e-4 * len(rows),
-            init_params="c",
-        )
-        fitted.monitor_ = _quiet(fitted.monitor_)
-        fitted.startprob_, fitted.transmat_ = np.array([0.9, 0.1]), _STICKY
-        fitted.means_ = np.array([ranked[:few].mean(axis=0), ranked[-few:].mean(axis=0)])
-        fitted.fit(values, counts)
-
+        means = np.array([ranked[:few].mean(axis=0), ranked[-few:].mean(axis=0)])
+        fitted = learn(values, counts, means, self.covariance, self.iterations)
         self.start_, self.transitions_ = fitted.startprob_, fitted.transmat_
         # For spherical states, hmmlearn repeats each matrix once for every variable.
         self.means_, self.covariances_ = fitted.means_, np.array(fitted.covars_[[0, -1]])
@@ -89,10 +74,6 @@ class TwoStateHMM(Model):
             self.start_, self.transitions_ = self.start_[::-1], self.transitions_[::-1, ::-1]
             self.means_, self.covariances_ = self.means_[::-1], self.covariances_[::-1]
         return self
-
-    @property
-    def _has_matrices(self) -> bool:
-        return self.covariance in ("tied", "full")
 
     @property
     def stationary(self) -> np.ndarray:
@@ -201,17 +182,6 @@ def _in_batches(decode: Callable[[slice, np.ndarray], None], bounds: np.ndarray)
         list(pool.map(lambda own: decode(slice(own[0], own[-1]), own - own[0]), batches))
 
 
-def _quiet(monitor: Any) -> Any:
-    """hmmlearn logs a warning when the likelihood dips, which priors make it do at the optimum."""
-
-    def report(likelihood: float) -> None:
-        monitor.history.append(likelihood)
-        monitor.iter += 1
-
-    monitor.report = report
-    return monitor
-
-
 def _matrix(X: ArrayLike) -> np.ndarray:
     values = np.asarray(X, float)
     return values[:, None] if values.ndim == 1 else values
@@ -229,7 +199,8 @@ def _complete_sequences(values: np.ndarray, bounds: np.ndarray) -> tuple[np.ndar
     complete = np.isfinite(values).all(axis=1)
     rows = np.flatnonzero(complete)
     sequence = np.isin(rows, np.concatenate([runs(complete)[0], bounds])).cumsum()
-    if (every := len(rows) // _FITTED_ROWS + 1) > 1:
+    if len(rows) > _FITTED_ROWS:
         week = np.arange(len(rows)) // 168
-        rows, sequence = rows[week % every == 0], (sequence + week)[week % every == 0]
+        kept = spread_out(week, _FITTED_ROWS)
+        rows, sequence = rows[kept], (sequence + week)[kept]
     return rows, np.unique(sequence, return_counts=True)[1]

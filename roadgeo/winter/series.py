@@ -42,27 +42,33 @@ def recent(values: np.ndarray, weights: np.ndarray, least: float = 0.0) -> np.nd
     Where the readings hold less than `least` of the weight, the shortfall counts as zero. That
     keeps one shower after an outage from passing for a day of snow.
     """
-    columns = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
-    return _recent(columns, weights.astype(np.float32), np.float32(least)).reshape(values.shape)
+    flat = np.ascontiguousarray(values, np.float32).ravel()
+    means, places = np.zeros_like(flat), values[:1].size
+    _recent(flat, places, weights.astype(np.float32), np.float32(least), means)
+    return means.reshape(values.shape)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _recent(values: np.ndarray, weights: np.ndarray, least: np.float32) -> np.ndarray:
-    hours, places = values.shape
-    means = np.zeros((hours, places), np.float32)
-    held = np.zeros(places, np.float32)
-    zero = np.float32(0)
-    for hour in range(hours):
-        for lag in range(min(len(weights), hour + 1)):
-            weight = weights[lag]
-            for place in range(places):
-                value = values[hour - lag, place]
-                means[hour, place] += weight * value if value == value else zero
-                held[place] += weight if value == value else zero
-        for place in range(places):
-            means[hour, place] /= max(held[place], least) if held[place] > 0 else zero
-            held[place] = zero
-    return means
+def _recent(
+    values: np.ndarray, places: int, weights: np.ndarray, least: np.float32, means: np.ndarray
+) -> None:
+    zero, tile = np.float32(0), 2048
+    for first in range(0, len(values), tile):
+        sums = means[first : first + tile]
+        held = np.zeros(len(sums), np.float32)
+        for lag in range(len(weights)):
+            weight, skip = weights[lag], max(lag * places - first, 0)
+            past, own_sums, own_held = (
+                values[first + skip - lag * places :],
+                sums[skip:],
+                held[skip:],
+            )
+            for at in range(len(own_sums)):
+                known = past[at] == past[at]
+                own_sums[at] += weight * past[at] if known else zero
+                own_held[at] += weight if known else zero
+        for at in range(len(sums)):
+            sums[at] /= max(held[at], least) if held[at] > 0 else zero
 
 
 def earlier(values: np.ndarray, hours: int = 1) -> np.ndarray:
@@ -105,8 +111,9 @@ def arrays(table: pd.DataFrame, names: Iterable[str]) -> dict[str, np.ndarray]:
     for name in (name for name in names if name in table):
         column = schema.INPUTS.get(name)
         if column and column.categories:
-            codes = pd.Index(column.categories).get_indexer(table[name])
-            readings[name] = codes.astype(np.int8)
+            rows, words = pd.factorize(table[name])
+            codes = np.append(pd.Index(column.categories).get_indexer(words), -1)
+            readings[name] = codes.astype(np.int8)[rows]
             continue
         values = table[name].to_numpy(np.float32, na_value=np.nan)
         low, high = column.bounds if column and column.bounds else (-1e30, 1e30)
@@ -174,6 +181,12 @@ class Timeline:
         """For each reading, the row of `table` at the start of its hour, or -1."""
         hours = pd.MultiIndex.from_arrays([keyed["station"], keyed["time"].dt.floor("h")])
         return pd.MultiIndex.from_frame(self.table[["station", "time"]]).get_indexer(hours)
+
+
+def spread_out(spans: np.ndarray, most: int) -> np.ndarray:
+    """Flags for about `most` rows, in whole numbered spans that keep step with no season."""
+    golden = (np.sqrt(5) - 1) / 2
+    return np.asarray(spans * golden % 1 * len(spans) < most)
 
 
 def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from roadgeo.winter.series import (
     level,
     ramp,
     recent,
+    spread_out,
 )
 
 INPUTS = (
@@ -47,6 +48,7 @@ _WEIGHTS = {
 _STEFAN_BOLTZMANN, _EMISSIVITY, _ALBEDO = 5.670e-8, 0.95, 0.12
 _OVERCAST_SHARE = 0.235  # Of clear-sky sunshine.
 _FAST, _SLOW = fading(1, 6), fading(8)
+_MOST_HOURS = 100_000
 _PRIOR_DAYS = 2.0  # What the physical weights count for, against a term that varies by 1 °C.
 
 
@@ -88,9 +90,10 @@ class RoadTemperature(Model):
         if self.hours_ < LEAST_HOURS:
             self.hours_ = 0
             return self
-        terms = terms[known].astype(float)
-        misses = excess[known] - terms @ prior
-        share = time[known].dt.floor("D").nunique() / self.hours_
+        share = time[known].dt.floor("D").nunique() / min(self.hours_, _MOST_HOURS)
+        rows = np.flatnonzero(known)[spread_out(np.arange(self.hours_), _MOST_HOURS)]
+        terms = terms[rows].astype(float)
+        misses = excess[rows] - terms @ prior
         penalty = np.diag([*[_PRIOR_DAYS] * (len(prior) - 1), _PRIOR_DAYS / 10])
         change = np.zeros(len(prior))
         for _ in range(5):

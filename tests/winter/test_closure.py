@@ -202,9 +202,10 @@ def test_contrasts_agree_with_scipy():
     assert row["wilcoxon_p"] < 1e-9
 
 
-def test_readings_without_any_hazard_are_a_clear_error():
+@pytest.mark.parametrize("columns", [["temperature_c"], ["precipitation_mm", "wind_speed_ms"]])
+def test_readings_that_cannot_tell_of_snow_are_a_clear_error(columns):
     with pytest.raises(InputError, match="No reading tells of winter hazard"):
-        ClosureModel().fit(record()[["time", "temperature_c"]])
+        ClosureModel().fit(record()[["time", *columns]])
 
 
 @pytest.mark.parametrize("kind", ["transitions", "rules", "timeline", "boxes"])

@@ -60,6 +60,17 @@ def test_without_support_there_is_no_value_and_no_class(model):
     assert not (no_gauge["driving_class"] == "normal").any()
 
 
+def test_a_missing_input_is_estimated_from_the_others():
+    table = with_sensor(record()).drop(columns=[*LAYERS, "surface_state"])
+    table["visibility_m"] = 5000 * (table["friction"] / 0.85).clip(0.05, 1) ** 2
+    fitted = FrictionModel().fit(table)
+    assert fitted.anfis().strongest[0] == "poor_visibility"
+    blind = fitted.predict(table.drop(columns="visibility_m"))
+    assert blind["predicted_friction"][[90, 110]].round(1).tolist() == pytest.approx(
+        [0.75, 0.2], abs=0.15
+    )
+
+
 def test_a_model_that_never_saw_snow_does_not_call_a_storm_normal():
     calm = record(storms=False).assign(friction=0.8)
     rows = FrictionModel().fit(calm).predict(record())

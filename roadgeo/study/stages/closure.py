@@ -16,7 +16,7 @@ from roadgeo.study.stages import closure_scores as scores
 from roadgeo.study.stages import winter_places as places
 from roadgeo.study.stages.closure_segments import ClosurePart, segment_inputs
 from roadgeo.weather.field import WeatherField
-from roadgeo.winter import ClosureModel, ClosureRules, PublishedClosure, contrasts
+from roadgeo.winter import ClosureModel, ClosureRules, PublishedClosure, contrasts, hazard
 from roadgeo.winter.closure import LEAST_CLOSURES
 from roadgeo.winter.closure_log import REACH_KM, assign_stations, logged_hours
 from roadgeo.winter.plots import closure as plots
@@ -55,6 +55,8 @@ def run(context: Context, log: pd.DataFrame | None) -> None:
             hint = suggest(name, observations.columns[2:])
             raise SettingsError(f"closure.inputs: the weather has no {name!r}. {hint}")
     cut, refit = context.split(section, observations["time"])
+    if cut <= observations["time"].min():
+        raise InputError("Closure advice needs readings from more than two hours.")
     line = Timeline(observations)
     known = Timeline(observations[observations["time"] < cut])
     del observations
@@ -163,6 +165,8 @@ class Trial:
     def _tell(self, fitted: ClosureModel, closed: np.ndarray) -> None:
         note, rules = self.context.note, len(fitted.rules_.rules_)
         note(f"p_closed is {fitted.meaning}.")
+        if not hazard.SNOW_INPUTS & set(fitted.inputs_):
+            note("No input tells of snow, so the advice does not account for it.")
         if self.log is not None and fitted.closures_ < LEAST_CLOSURES:
             note(f"Calibration takes {LEAST_CLOSURES} logged closures in the training period.")
         note(

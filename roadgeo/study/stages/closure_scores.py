@@ -29,7 +29,7 @@ def at_stations(
     closed = _in_time(later, later["advice"] == "closed")
     starts, ends = runs(closed)
     spells = {"spell_hours": float(np.median(ends - starts))} if len(starts) else {}
-    places.record(context, _OURS, {"closed_share": closed.sum() / len(later)} | spells)
+    places.record(context, _OURS, {"closed_share": (later["advice"] == "closed").mean()} | spells)
     if (rows := later.dropna(subset="logged")).empty:
         if advice["logged"].notna().any():
             places.untested(context, "closure log", cut)
@@ -51,8 +51,12 @@ def at_stations(
 
 
 def _in_time(rows: pd.DataFrame, flags: pd.Series) -> np.ndarray:
+    """The flags hour by hour. Each holds until the next row, if that is at most three hours on."""
     at = positions_in_time(rows)
-    return np.asarray(np.bincount(at, flags) > 0)
+    hours = np.arange(at[-1] + 1)
+    row = np.searchsorted(at, hours, "right") - 1
+    bridged = np.diff(at, append=at[-1])[row] <= 3
+    return np.asarray(flags.to_numpy()[row] & (row >= 0) & (bridged | (hours == at[row])))
 
 
 def _in_words(events: dict[str, float]) -> str:

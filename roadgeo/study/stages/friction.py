@@ -13,7 +13,7 @@ from roadgeo.study.stages import friction_segments, surface
 from roadgeo.study.stages import winter_places as places
 from roadgeo.study.stages.friction_segments import FrictionPart
 from roadgeo.winter import FrictionModel, grip
-from roadgeo.winter.friction import FrictionEstimator
+from roadgeo.winter.estimator import FrictionEstimator
 from roadgeo.winter.plots import friction as plots
 from roadgeo.winter.scores import SLIPPERY, error_scores, friction_scores
 

@@ -9,7 +9,7 @@ from roadgeo.study.stages import winter_places as places
 from roadgeo.weather.field import WeatherField
 from roadgeo.weather.hourly import to_hourly
 from roadgeo.winter import FrictionModel, grip, surface
-from roadgeo.winter.friction import (
+from roadgeo.winter.estimator import (
     CLASSES,
     LEAST_ROWS,
     OUTPUTS,

@@ -10,11 +10,11 @@ from roadgeo.study.blocks import Block, Grids
 from roadgeo.study.context import Context
 from roadgeo.study.stages.kriging import weather_field
 from roadgeo.weather.field import WeatherField
-from roadgeo.winter.series import HOUR, earlier
+from roadgeo.winter.series import HOUR, earlier, spread_out
 
 FOLDS = 5
 _MOST_CELLS = 100_000  # Station-hours in a block.
-_MOST_HOURS = 200_000
+_MOST_HOURS = 120_000
 _WEEK = 168 * HOUR
 
 
@@ -47,11 +47,9 @@ def fold_of(stations: pd.Series) -> np.ndarray:
 
 
 def some_weeks(hours: pd.DataFrame) -> pd.DataFrame:
-    """Of many station-hours, those of evenly spaced weeks: as many as are worth kriging."""
-    every = len(hours) // _MOST_HOURS + 1
-    return (
-        hours if every == 1 else hours[(hours["time"] - hours["time"].min()) // _WEEK % every == 0]
-    )
+    """Of many station-hours, those of scattered fortnights: as many as are worth kriging."""
+    fortnight = (hours["time"] - hours["time"].min()) // (2 * _WEEK)
+    return hours[spread_out(fortnight.to_numpy(), _MOST_HOURS)]
 
 
 def as_segments(

@@ -10,7 +10,7 @@ import roadgeo
 from roadgeo.errors import InputError, SettingsError
 from roadgeo.io.state import pack
 from roadgeo.study.predictor import Predictor
-from roadgeo.winter.friction import FrictionEstimator
+from roadgeo.winter.estimator import FrictionEstimator
 from tests.winter.storms import START, record, storm_log, with_sensor
 
 CUT = pd.Timestamp("2024-01-05", tz="UTC")
@@ -97,6 +97,17 @@ def test_hours_without_weather_are_null(study):
     assert rows[[*WINTER, "frost", "advice", "driving_class"]].isna().all(axis=None)
 
 
+def test_a_forecast_with_fewer_variables_gets_every_column(study, tmp_path):
+    ahead = weather().groupby("station").head(115).iloc[:, :7]
+    ahead["time"] += pd.Timedelta(days=70)
+    ahead.to_csv(tmp_path / "forecast.csv", index=False)
+    predictor = Predictor(study.store, roadgeo.Source.parse(tmp_path / "forecast.csv"))
+    hours = predictor.frame(pd.date_range(end=ahead["time"].max(), periods=24, freq="h"))
+    assert hours[WINTER].notna().all(axis=None)
+    assert hours["advice"].iloc[[0, -8]].tolist() == ["open", "closed"]
+    assert hours["friction"].iloc[0] > 0.6 > hours["friction"].iloc[-40]
+
+
 def test_nothing_from_the_test_period_reaches_a_stored_model(study, tmp_path):
     readings = weather()
     later = readings["time"] >= CUT
@@ -135,7 +146,7 @@ def test_friction_that_weather_cannot_explain_is_null_on_segments(tmp_path):
 
 def test_without_test_from_the_models_are_scored_and_then_refitted(study, tmp_path):
     other = run(tmp_path, STATIONS + ROADS + "[closure]\n" + LOG + "[friction]\n")
-    assert other.model("closure").closures_ == 18 > study.model("closure").closures_
+    assert other.model("closure").closures_ == 6 > study.model("closure").closures_
     assert other.model("surface").hours_ == 3600 > study.model("surface").hours_
     assert other.store.model("friction_on_segments", FrictionEstimator).skill_ > 0.3
     assert score(other, "ANFIS", "rmse") < 0.03
@@ -157,6 +168,13 @@ def test_a_warm_day_of_one_station_gives_empty_layers(tmp_path):
     assert all(study.read(name).empty for name in ("closures", "closure_rules"))
     assert study.plot("closure.rules").axes
     assert study.plot("closure.timeline").axes
+
+
+def test_three_hourly_readings_count_each_closure_once(tmp_path):
+    lone = weather().query("station == 'W' and time.dt.hour % 3 == 0")
+    study = run(tmp_path, STATIONS + CLOSURE + LOG, lone)
+    assert study.model("closure").closures_ == 4
+    assert [score(study, "hidden Markov model", name) for name in ("closures", "hits")] == [2, 2]
 
 
 def test_bad_entries_of_the_log_are_set_aside(tmp_path):
