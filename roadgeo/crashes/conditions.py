@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import ndimage
 
 from roadgeo.crashes.roads import plane_km
+from roadgeo.errors import InputError
 from roadgeo.io.state import Stored
 from roadgeo.schema import INPUTS
 
@@ -53,6 +54,11 @@ class UniformWeather:
     """The same weather on every road, from a table with one row for each hour's `time`."""
 
     def __init__(self, hours: pd.DataFrame) -> None:
+        if "time" not in hours or hours["time"].duplicated().any():
+            raise InputError(
+                "A weather table needs one row for each `time`. Spread several stations' readings "
+                "with `roadgeo.weather.Interpolation`, and give its field instead."
+            )
         self.variables = tuple(name for name in VARIABLES if name in hours)
         self._table = hours.set_index(pd.to_datetime(hours["time"], utc=True))
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import optimize, sparse, special
 
 _PARTS = 6
-_PRIOR_CRASHES = 30
+_PRIOR_CRASHES = 80
 
 
 def part_of_week(clock: pd.DataFrame) -> np.ndarray:
@@ -49,8 +49,8 @@ def fit_dayparts(
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         chance = special.log_softmax(x @ weights + np.log(usual), axis=1)
         slope = np.tensordot(np.exp(chance) - y, x, 2)
-        return 10 * weights @ weights - (y * chance).sum(), slope + 20 * weights
+        return 5 * weights @ weights - (y * chance).sum(), slope + 10 * weights
 
     start = np.zeros(x.shape[2])
-    weights = optimize.minimize(loss, start, jac=True, bounds=[(0, 1)] * len(start), tol=1e-7).x
+    weights = optimize.minimize(loss, start, jac=True, bounds=[(0, 3)] * len(start), tol=1e-7).x
     return balanced(by_segment @ weights).astype(np.float32), balanced(by_crash @ weights)

@@ -11,6 +11,7 @@ from roadgeo.crashes.records import local_dates
 from roadgeo.io.state import Stored
 
 _MOST_CASES = 200_000
+_HALF_LIVES = (1460, 730, 365, 180, 90)  # Days.
 
 
 @dataclass
@@ -76,6 +77,26 @@ class History:
         at = self.likely_hours(rng)
         kept = np.sort(rng.permutation(np.flatnonzero((at >= 0) & (at < hours)))[:_MOST_CASES])
         return self.rows[kept], at[kept]
+
+    def by_segment(self, length_m: np.ndarray) -> np.ndarray:
+        """Crashes on each segment. Older ones count for less if the sites have clearly moved.
+
+        The rate of fading is that with which the first three quarters best foretell the last.
+        """
+        known = 3 * len(self.rows) // 4
+
+        def faded(count: int, half_life: float) -> np.ndarray:
+            weights = 0.5 ** ((self.days[count - 1] - self.days[:count]) / half_life)
+            weights *= weights.sum() / (weights @ weights)  # So that they sum to their evidence.
+            return np.bincount(self.rows[:count], weights, len(length_m))
+
+        def foresight(half_life: float) -> np.ndarray:
+            rates = faded(known, half_life) + 0.1 + 0.1 * length_m / length_m.mean()
+            return np.log(rates / rates.sum())[self.rows[known:]]
+
+        gains = np.array([foresight(half_life) for half_life in _HALF_LIVES]) - foresight(np.inf)
+        sure = gains.mean(axis=1) - 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
+        return faded(len(self.rows), _HALF_LIVES[sure.argmax()] if sure.max() > 0 else np.inf)
 
     def by_hour(self, which: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Crashes in each hour. One with no time of day is spread over its day."""

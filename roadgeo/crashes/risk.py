@@ -61,7 +61,7 @@ class RiskModel(HourlyModel):
         weather: Weather | None,
         features: list[str],
     ) -> Situations:
-        counts = np.bincount(history.rows, minlength=len(segments)).astype(float)
+        counts = history.by_segment(self.length_m_)
         neighbours = Neighbours(segments)
         self._rates = rates = SegmentRates(seed=self.seed).fit(
             segments, counts, self.covered_, features=features, neighbours=neighbours

@@ -208,6 +208,13 @@ def test_a_road_outside_the_feed_is_predicted_from_its_features():
     assert np.allclose(means[True], means[False], rtol=0.25)
 
 
+def test_a_black_spot_that_has_moved_is_followed():
+    moved = (CRASHES["segment_id"] == IDS[town.SPOT]) & (CRASHES["time"] > town.local("2022-04-01"))
+    crashes = CRASHES.assign(segment_id=CRASHES["segment_id"].mask(moved, IDS[80]))
+    yearly = fit(crashes, None).yearly()["crashes_per_year"]
+    assert yearly[80] > yearly[town.SPOT]
+
+
 def test_a_morning_road_is_told_from_an_evening_road():
     hour = CRASHES["time"].dt.tz_convert(town.ZONE).dt.hour
     moved = CRASHES["segment_id"].isin(IDS[11:22]) & hour.between(16, 18)
@@ -244,6 +251,7 @@ def test_the_smallest_inputs_work(kind, roads):
         (lambda m: m.predict(IDS[:3], [NOON, NOON]), "3 segments for 2 times"),
         (lambda m: m.predict(IDS[0], "soon"), "Times must be"),
         (lambda m: m.predict(IDS[0], [pd.NaT]), "time is missing"),
+        (lambda m: m.predict(IDS[0], NOON, pd.concat([WEATHER] * 2)), "one row for each"),
         (lambda m: fit(CRASHES[:9]), "crashes to learn from"),
         (lambda m: fit(CRASHES[["time"]]), "match_crashes"),
         (lambda m: fit(segments=SEGMENTS.drop(columns="lon")), "load_segments"),

@@ -22,7 +22,8 @@ def run(folder, rows, settings=""):
     SEGMENTS[["name", "road_class", "geometry"]].to_file(folder / "roads.gpkg")
     rows.to_csv(folder / "crashes.csv", index=False)
     (folder / "study.toml").write_text(
-        f'timezone = "{town.ZONE}"\nroads = "roads.gpkg"\n[crashes]\npath = "crashes.csv"\n{settings}'
+        f'timezone = "{town.ZONE}"\nroads = "roads.gpkg"\n'
+        f'[crashes]\npath = "crashes.csv"\n{settings}'
     )
     return roadgeo.run(folder / "study.toml", quiet=True)
 
