@@ -124,7 +124,7 @@ def make_study(
             raise InputError(f"A publisher has changed its format: {error} is missing.") from None
         if "crashes" in settings:
             last = {"test_from": date(job.years[-1], 1, 1), "refit": True}
-            settings["risk"] = last if len(job.years) > 1 else {}
+            settings.setdefault("risk", last if len(job.years) > 1 else {})
         path = write_study(folder, _relative(settings, folder))
         if arguments.run:
             print(roadgeo.run(path).path)

@@ -15,6 +15,7 @@ def sections(job: Job) -> dict[str, Any]:
     own: dict[str, Any] = {"timezone": job.arguments.timezone}
     if job.arguments.crashes:
         own["crashes"] = {"path": str(job.arguments.crashes.absolute())}
+        own["risk"] = {}  # The file's years are unknown, so the test period is left to the run.
     # A mistake in these should show before the long downloads.
     for source in Settings.parse(own | {"roads": {}}, origin="the arguments").sources():
         source.files()
