@@ -31,6 +31,7 @@ _FORMATS = {
     ".o5m": "o5m",
 }
 _SIGNALS = (("highway", "traffic_signals"), ("crossing", "traffic_signals"))
+_BUFFER_BYTES = 2**17  # Small, so that text is written while the file is still being read.
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _filtered(file: osmium.io.File) -> pa.Array:
         for _ in range(2):  # Overpass may put nodes after their ways, which takes a second pass.
             with (
                 osmium.io.Reader(file, osmium.osm.NODE | osmium.osm.WAY) as reader,
-                osmium.SimpleWriter(target, overwrite=True) as writer,
+                osmium.SimpleWriter(target, _BUFFER_BYTES, overwrite=True) as writer,
             ):
                 osmium.apply(reader, highways, locations, signals, writer)
             content = text.read_bytes()
