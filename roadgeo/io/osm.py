@@ -73,8 +73,9 @@ def _filtered(file: osmium.io.File) -> pa.Array:
     """Signals and highways as lines of OPL."""
     locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
     locations.ignore_errors()
-    signals = osmium.filter.TagFilter(*_SIGNALS).enable_for(osmium.osm.NODE)
-    highways = osmium.filter.KeyFilter("highway").enable_for(osmium.osm.WAY)
+    signals, highways = osmium.filter.TagFilter(*_SIGNALS), osmium.filter.KeyFilter("highway")
+    signals.enable_for(osmium.osm.NODE)
+    highways.enable_for(osmium.osm.WAY)
     with tempfile.TemporaryDirectory() as folder:
         text = Path(folder, "roads.opl")
         target = osmium.io.File(str(text), "opl,add_metadata=false,locations_on_ways=true")
