@@ -14,7 +14,8 @@ def describe(study: Study) -> Iterator[str]:
     owners = store.owners("layer")
     for layer in study.layers:
         yield f"  {layer:<26}{store.count(layer):>13,} rows  {owners.get(layer, '')}"
-    yield f"\nModels: {', '.join(store.owners('model')) or 'none'}"
+    stages = set(store.owners("model").values()) - {"weather"}  # That one stores only readings.
+    yield f"\nModels: {', '.join(name for name in store.records() if name in stages) or 'none'}"
     scores = store.query("SELECT stage, variable, metric, model, value FROM metrics ORDER BY fid")
     for stage, record in store.records().items():
         yield f"\n{record['title']}"

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from roadgeo.demo import climate, crashes, town, traffic, winter
-from roadgeo.demo.world import World, simulate_world
+from roadgeo.demo.world import simulate_world
 from roadgeo.errors import StudyError
 
 _MARK = "# The roadgeo demo. The town and all of its data are simulated."
@@ -39,8 +39,8 @@ test_from = {test_from:%Y-%m-%d}
 sites = 3
 minutes = 5
 {others}
-[predict]  # The worst snowstorm of the test period.
-start = {start:%Y-%m-%dT%H:%M:%SZ}
+[predict]  # Two days of the test period, in which snow closes the pass.
+start = {start:%Y-%m-%d}
 hours = 48
 """
 
@@ -55,8 +55,8 @@ def write_inputs(folder: Path, seed: int = 0) -> Path:
         mark=_MARK,
         timezone=town.TIMEZONE,
         test_from=climate.TEST_FROM,
-        others=winter.SETTINGS + traffic.SETTINGS,
-        start=_storm_start(world),
+        others=winter.SETTINGS + traffic.settings(world),
+        start=world.storm_day,
     )
     settings.write_text(text, encoding="utf-8")
     readings, tables = winter.simulate(world)
@@ -84,13 +84,6 @@ def _refuse_others_files(folder: Path) -> None:
             f"{folder} holds {found[0]}, and the demo could overwrite files like it. "
             "Name an empty or new folder."
         )
-
-
-def _storm_start(world: World) -> pd.Timestamp:
-    later = world.readings[world.readings["time"] > climate.TEST_FROM + pd.Timedelta(days=2)]
-    snow = later["precipitation_mm"].where(later["precipitation_type"] == "snow", 0)
-    worst = snow.groupby(later["time"]).sum().iloc[:-48].rolling(12).sum().idxmax()
-    return worst - pd.Timedelta(hours=24)
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -3,17 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from roadgeo.demo import climate, town
+from roadgeo.demo import town
 from roadgeo.demo.world import World
 
 _TRAINING_DAYS, _TEST_DAYS, _INCIDENTS_A_DAY = 7, 3, 4
 _STEP_MINUTES = 5
 
-SETTINGS = f"""
+
+def settings(world: World) -> str:
+    return f"""
 [traffic]
 path = "speeds.csv"
 credit = "Simulated data"
-test_from = {climate.TEST_FROM:%Y-%m-%d}
+test_from = {world.storm_day:%Y-%m-%d}
 incidents = "incidents.csv"
 false_alarm_rate = 0.0005
 """
@@ -23,8 +25,7 @@ def simulate(world: World) -> dict[str, pd.DataFrame]:
     """Tables by file name."""
     rng = world.rng("traffic")
     ids = world.roads.loc[world.roads["name"] == town.HIGHWAY, "source_id"].to_numpy()
-    first = pd.Timestamp(f"{climate.TEST_FROM:%Y-%m-%d}", tz=town.TIMEZONE)
-    first -= pd.Timedelta(days=_TRAINING_DAYS)
+    first = world.storm_day - pd.DateOffset(days=_TRAINING_DAYS)
     count = (_TRAINING_DAYS + _TEST_DAYS) * 1440 // _STEP_MINUTES
     times = pd.date_range(first, periods=count, freq=f"{_STEP_MINUTES}min")
     speeds, logs = [], []

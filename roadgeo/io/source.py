@@ -144,7 +144,7 @@ class Source(Section):
     def parts(self) -> list[tuple[Path, Source]]:
         """Each file, in a fixed order, with the keys that apply to it."""
         if isinstance(self.path, list):
-            return [part for entry in self.path for part in self._with(entry).parts()]
+            return [part for entry in self.path for part in self.with_entry(entry).parts()]
         if not self.path:
             raise SettingsError("An input needs a `path`.")
         named = self._folder / Path(self.path).expanduser()
@@ -160,7 +160,8 @@ class Source(Section):
     def files(self) -> list[Path]:
         return [path for path, _ in self.parts()]
 
-    def _with(self, entry: Source) -> Source:
+    def with_entry(self, entry: Source) -> Source:
+        """These keys, with those of one entry of `path` laid over them."""
         own = {key: getattr(entry, key) for key in entry.model_fields_set}
         for key in own.keys() & {"columns", "units", "values", "where"}:
             own[key] = getattr(self, key) | own[key]

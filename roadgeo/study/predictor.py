@@ -48,6 +48,11 @@ class Predictor:
         }
         self.parts: dict[str, Part] = {name: part for name, part in parts.items() if part}
 
+    @property
+    def has_results(self) -> bool:
+        """False where the only inputs are road sensors, which say nothing of other places."""
+        return "risk" in self.parts or bool(self.weather_field and len(self.weather_field.hours))
+
     def tiles(self, times: pd.DatetimeIndex) -> Iterator[Tile]:
         """The segments and hours of each block, for consecutive `times`."""
         for first in range(0, len(times), BLOCK_HOURS):

@@ -138,6 +138,10 @@ class Study:
 
         return route(self.store, origin, destination, at, **options)
 
+    def standby(self, **options: Any) -> Any:
+        """Standby sites and each segment's drive time to them, for the keys of `[standby]`."""
+        return STAGES["standby"].module.standby(self.store, **options)
+
     def monitor(self, **keys: Any) -> Any:
         """A monitor whose `update` scores new batches of speeds with the stored detector."""
         return STAGES["traffic"].module.monitor(self.store, **keys)

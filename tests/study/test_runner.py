@@ -171,3 +171,12 @@ def test_files_as_users_save_them_give_the_same_study(village, finished_village)
     (village / "crashes.csv").write_bytes(text.replace("\n", "\r\n").encode("cp1252"))
     clean = roadgeo.Study(finished_village / "study.gpkg").read("segment_hours")
     pd.testing.assert_frame_equal(run(village).read("segment_hours"), clean)
+
+
+def test_roads_with_road_sensors_alone(village):
+    (village / "study.toml").write_text(SETTINGS.partition("[crashes]")[0])
+    road = {"temperature_c": "surface_temperature_c"}
+    change(
+        village / "weather.csv", lambda t: t.drop(columns="precipitation_mm").rename(columns=road)
+    )
+    assert "segment_hours" not in run(village).layers

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from roadgeo.errors import LimitError, SettingsError
+from roadgeo.errors import LimitError, SettingsError, StudyError
 from roadgeo.io.draft import Draft
 from roadgeo.io.frames import without_dictionaries
 from roadgeo.io.limits import GEOPACKAGE_ROWS, PREDICTED_HOURS
@@ -26,6 +26,11 @@ def read(context: Context) -> None:
 def run(context: Context, inputs: None) -> None:
     section = context.settings.predict or Predict()
     predictor = Predictor(context.store)
+    if not predictor.has_results:
+        context.note(
+            "There is no air weather and no risk model, so segments get no hourly results."
+        )
+        return
     times = hours_of(context.store, predictor, section.start, section.hours)
     fill(context.store, predictor, times, context.reporter)
     for sentence in describe(predictor, times):
@@ -54,6 +59,8 @@ def check_size(store: Store, hours: int) -> None:
 
 def hours_of(store: Store, predictor: Predictor, start: Any, count: int | None) -> pd.DatetimeIndex:
     """Hours from `start`. Default: a forecast's, or the last that have weather, or else crashes."""
+    if not predictor.has_results:
+        raise StudyError(f"{store.path.name} has no air weather and no risk model to predict with.")
     field = predictor.weather_field
     first = None if start is None else to_utc(start, store.timezone).floor("h")
     if field is not None and len(ahead := field.forecast_hours):

@@ -58,7 +58,7 @@ def _like_the_study(path: Path, source: Source, settings: dict[str, Any]) -> dic
     shared = {key: value for key, value in settings.items() if key in Source.model_fields}
     listed = Source.parse(shared | {"path": entries})
     assert isinstance(listed.path, list)
-    options = [_applying(path, source, listed._with(entry)) for entry in listed.path]
+    options = [_applying(path, source, listed.with_entry(entry)) for entry in listed.path]
     return max(options, key=lambda keys: len(keys.get("columns", ())))
 
 
