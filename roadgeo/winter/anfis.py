@@ -47,8 +47,9 @@ class ANFIS(RegressorMixin, Model):
         The first step, in standard deviations. It grows by a tenth after four falls in error, and
         shrinks by a tenth after two swings up and down.
     ridge
-        Shrinks the rules' functions, in proportion to the error that is left. At 1, a slope of one
-        standard deviation per standard deviation is thought usual. 0 is plain least squares.
+        Shrinks each rule's function towards one linear fit of all rows, in proportion to the error
+        that is left. At 1, a departure of one standard deviation is thought usual. 0 is plain least
+        squares.
     """
 
     def __init__(
@@ -100,7 +101,7 @@ class ANFIS(RegressorMixin, Model):
             model.feature_names_in_ = np.array(inputs, object)
         return model
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         y = y.astype(float)
         centre, scale, level, size = X.mean(axis=0), X.std(axis=0), y.mean(), y.std() or 1.0
@@ -144,9 +145,9 @@ class ANFIS(RegressorMixin, Model):
 
     def _train(self, system: "_System", target: np.ndarray) -> "_System":
         best, step, error, changed = system, self.step, 1.0, 0
-        errors, steps = [], []
+        errors, steps, plane = [], [], system.plane(target)
         for epoch in range(self.epochs):
-            error = system.solve(target, self.ridge * error)
+            error = system.solve(target, self.ridge * error, plane)
             best = system if error <= best.error else best
             errors.append(error)
             steps.append(step)
@@ -184,7 +185,8 @@ class ANFIS(RegressorMixin, Model):
         for fold in np.unique(folds):
             known = _System(values[folds != fold] / scale, *rules)
             penalty = self.ridge * (self.errors_.min() / size) ** 2
-            known.solve((target[folds != fold] - level) / size, penalty)
+            standard = (target[folds != fold] - level) / size
+            known.solve(standard, penalty, known.plane(standard))
             unseen = _System(values[folds == fold] / scale, *rules)
             predicted[folds == fold] = level + size * known.solution @ unseen.design()
         return predicted
@@ -280,6 +282,14 @@ class _System:
         self.weights = _weights(self.values, self.means, self.sigmas)
         self.error = np.inf
 
+    def plane(self, target: np.ndarray) -> np.ndarray:
+        """The constant and the slopes of one linear fit, slightly shrunk."""
+        centre = self.values.mean(axis=1)
+        offsets = self.values - centre[:, None]
+        gram = offsets @ offsets.T + 1e-3 * len(target) * np.eye(len(centre))
+        slopes = np.linalg.solve(gram, offsets @ target)
+        return np.append(target.mean() - centre @ slopes, slopes)
+
     def design(self) -> np.ndarray:
         """Shape (parameters, rows)."""
         rules, inputs = self.means.shape
@@ -289,12 +299,15 @@ class _System:
         design[:, 1:] *= self.weights[:, None]
         return design.reshape(rules * (inputs + 1), -1)
 
-    def solve(self, target: np.ndarray, penalty: float) -> float:
-        """Fit the rules' functions, and return the mean squared error."""
+    def solve(self, target: np.ndarray, penalty: float, plane: np.ndarray) -> float:
+        """Fit the rules' functions, shrunk to the `plane`, and return the mean squared error."""
+        prior = np.tile(plane, (len(self.means), 1))
+        prior[:, 0] += self.means @ plane[1:]
         design = self.design()
         gram = design @ design.T
         gram[np.diag_indices_from(gram)] += penalty
-        self.solution = lstsq(gram, design @ target, cond=1e-14, lapack_driver="gelsy")[0]
+        moments = design @ target + penalty * prior.ravel()
+        self.solution = lstsq(gram, moments, cond=1e-14, lapack_driver="gelsy")[0]
         by_rule = self.solution.reshape(len(self.means), -1)
         self.levels, self.slopes = by_rule[:, 0], by_rule[:, 1:]
         self.fitted = self.solution @ design

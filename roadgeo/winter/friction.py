@@ -62,11 +62,10 @@ class FrictionModel(Model):
         friction = arrays(keyed, ["friction"]).get("friction", np.full(len(keyed), np.nan))
         known = np.isfinite(friction)
         self.inputs_ = measured(keyed[known], grip.INPUTS)
-        states = keyed["surface_state"] if "surface_state" in self.inputs_ else []
-        self.state_grip_ = {}
-        if len(states):
-            means = pd.Series(friction, dtype=float).groupby(states.astype(object)).mean().dropna()
-            self.state_grip_ = means.to_dict()
+        states = keyed.reindex(columns=["surface_state"])["surface_state"].astype(object)
+        self.state_grip_ = (
+            pd.Series(friction, dtype=float).groupby(states).mean().dropna().to_dict()
+        )
         layers = keyed.loc[known, list(measured(keyed[known], grip.LAYERS))].dropna(how="all")
         self.layers_ = list(layers.columns[layers.notna().mean() >= 0.5])
 

@@ -46,11 +46,13 @@ def test_the_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
     Z, target, rules = rng.normal(size=(80, 2)), rng.normal(size=80), rng.uniform(0.5, 2, (2, 3, 2))
     system = _System(Z, *rules)
-    system.solve(target, 0)
+    system.solve(target, 0, np.zeros(3))
     for index in np.ndindex(rules.shape):
         nudge = np.zeros_like(rules)
         nudge[index] = 1e-5
-        up, down = (_System(Z, *rules + sign * nudge).solve(target, 0) for sign in (1, -1))
+        up, down = (
+            _System(Z, *rules + sign * nudge).solve(target, 0, np.zeros(3)) for sign in (1, -1)
+        )
         slope = np.array(system.gradient())[index]
         assert slope == pytest.approx(40 * (up - down) / 2e-5, rel=1e-3, abs=1e-5)
 

@@ -37,7 +37,7 @@ def timeline(
     top.set_title(literal(f"Closure advice at {rows['station'].iloc[0]}"), loc="left")
     low.plot(rows.index, rows["p_closed"], color=BLUE, label="chance of closure")
     band = {"transform": low.get_xaxis_transform(), "linewidth": 0, "step": "post"}
-    spans = [("advice to close", rows["advice"] == "closed", 0, ORANGE, 0.3)]
+    spans = [("advice to close", rows["advice"] == "closed", 0.0, ORANGE, 0.3)]
     if "logged" in rows:
         spans.append(("logged closure", rows["logged"].astype(float) == 1, 0.93, RED, 1))
     for name, flags, bottom, colour, alpha in spans:
