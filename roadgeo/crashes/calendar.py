@@ -91,14 +91,14 @@ class CalendarRates(Stored):
             effect = np.where(self._blind(known), np.nan, self.weather_effect(known, month))
             mean = usual_by_month(np.exp(effect), month)
             self.spread_ = np.log(mean) - usual_by_month(effect, month)
-        self.drift_ = sum(effects[name][terms[name].level] for name in _drift(hours)).astype("f4")
+        self.drift_ = np.sum([effects[n][terms[n].level] for n in _drift(hours)], 0, np.float32)
         return self
 
     def parts(self, clock: pd.DataFrame) -> Arrays:
         """The log multipliers of the time of the week, of holidays and of the season."""
         levels = self._levels(clock)
         return {
-            group: sum(np.append(self.effects_[name], 0)[levels[name]] for name in names)
+            group: np.sum([np.append(self.effects_[name], 0)[levels[name]] for name in names], 0)
             - self.centres_[group]
             for group, names in _GROUPS.items()
         }
@@ -113,9 +113,9 @@ class CalendarRates(Stored):
             parts[name] = conditions[name] * np.float32(effect)
             if (unknown := np.isnan(parts[name])).any():
                 parts[name][unknown] = 0
-                usual = usual + unknown * np.float32(effect * self.usual_[name])[month]
+                usual = usual + unknown * (effect * self.usual_[name]).astype("f4")[month]
         if usual.ndim:
-            usual += self._blind(conditions) * np.float32(self.spread_)[month]
+            usual += self._blind(conditions) * self.spread_.astype("f4")[month]
         return parts | {"usual_weather": usual}
 
     def weather_effect(self, conditions: Mapping[str, np.ndarray], month: np.ndarray) -> np.ndarray:

@@ -98,8 +98,10 @@ def evaluate(
     crash_rows, crash_at = history.rows[at >= 0], at[at >= 0]
 
     # Half the sample goes where the risk is, which makes it as good as a far larger plain one.
-    shares = [model.covered_ * each for each in (1.0, model.length_m_, 2 * model.yearly_)]
-    chance = sum(k * each / each.sum() for k, each in zip((0.25, 0.25, 0.5), shares, strict=True))
+    shares = [model.covered_ * each for each in (1.0, model.length_m_, model.yearly_)]
+    chance = np.average(
+        [each / each.sum(dtype=float) for each in shares], axis=0, weights=[1, 1, 2]
+    )
     size = min(sample, 4 * int(model.covered_.sum()) * len(history.hours))
     rows, hours = (spread_draws(w, size, rng) for w in (chance, np.ones(len(history.hours))))
     day, length = history.day_of_hour, model.length_m_
@@ -160,18 +162,18 @@ def _share_above(values: np.ndarray, weight: np.ndarray, marks: np.ndarray) -> n
     """The share of the weight above each mark, with half of that on it."""
     order = np.argsort(values)
     below = np.append(0, np.cumsum(weight[order])) / weight.sum()
-    return 1 - sum(below[np.searchsorted(values[order], marks, s)] for s in ("left", "right")) / 2
+    left, right = (np.searchsorted(values[order], marks, side) for side in ("left", "right"))
+    return 1 - (below[left] + below[right]) / 2
 
 
 def _scores(rates: dict[str, _Rates], design: _Design, rng: np.random.Generator) -> pd.DataFrame:
     days = len(design.observed)
-    draws = np.vstack([np.ones(days), rng.multinomial(days, np.full(days, 1 / days), _REPLICATES)])
+    # Exponential weights, unlike counts of draws, never leave a replicate without a crash.
+    draws = np.vstack([np.ones(days), rng.exponential(size=(_REPLICATES, days))])
 
     def total(day: np.ndarray, values: np.ndarray | None) -> np.ndarray:
         """The sum over the period, and then over each bootstrap replicate of its days."""
-        return np.maximum(
-            draws @ np.bincount(day, values, days), -np.inf if values is not None else 1
-        )
+        return draws @ np.bincount(day, values, days)
 
     crashes, metres = total(design.crash_day, None), design.weight * design.length
     found: dict[str, dict[str, np.ndarray]] = {}
@@ -185,7 +187,7 @@ def _scores(rates: dict[str, _Rates], design: _Design, rng: np.random.Generator)
             - np.log2(expected / total(design.day, metres)),
             "capture_5pct": total(design.crash_day, captured) / crashes,
             "auc": total(design.crash_day, beaten) / crashes,
-            "predicted_over_observed": expected / np.maximum(draws @ design.observed, 1),
+            "predicted_over_observed": expected / (draws @ design.observed),
         }
     found["difference"] = {
         metric: found["model"][metric] - found["history"][metric]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,11 +21,21 @@ from roadgeo.model import Model
 if TYPE_CHECKING:
     from roadgeo.figures import Figure
 
-WeatherLike = Weather | pd.DataFrame | None
+WeatherLike: TypeAlias = Weather | pd.DataFrame | None
 
 FEWEST_CRASHES = 10
 UNSETTLED_HOURS = 3
 _PAIRS_AT_ONCE = 2**19
+
+
+class Training(NamedTuple):
+    """What a model learns from. `features` names further columns of `segments`."""
+
+    segments: pd.DataFrame
+    history: History
+    hours: Hours
+    weather: Weather | None
+    features: list[str]
 
 
 class HourlyModel(Model):
@@ -76,7 +86,7 @@ class HourlyModel(Model):
         self.surroundings_ = Surroundings(segments, self.timezone, self.holidays, variables, drift)
         hours = self.surroundings_.hours(history.hours, weather)
         self._keep_known_weather(hours)
-        self._describe(self._learn(segments, history, hours, weather, list(features)))
+        self._describe(self._learn(Training(segments, history, hours, weather, list(features))))
         return self
 
     def predict(self, segment_ids: Any, times: Any, weather: WeatherLike = None) -> np.ndarray:
@@ -215,14 +225,7 @@ class HourlyModel(Model):
         by_weather = effects.loc[:, [reasons.kind_of(r) == reasons.WEATHER for r in effects]]
         self.weather_ = conditions.multipliers(seen.conditions, by_weather.sum(axis=1).to_numpy())
 
-    def _learn(
-        self,
-        segments: pd.DataFrame,
-        history: History,
-        hours: Hours,
-        weather: Weather | None,
-        features: list[str],
-    ) -> Situations:
+    def _learn(self, training: Training) -> Situations:
         """Fit `classifier_` and `yearly_`, and return some typical situations."""
         raise NotImplementedError
 

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from roadgeo.crashes.conditions import Arrays, Weather
+from roadgeo.crashes.conditions import Arrays
 from roadgeo.crashes.coverage import YEAR_HOURS
-from roadgeo.crashes.history import History
-from roadgeo.crashes.hourly import UNSETTLED_HOURS, HourlyModel
+from roadgeo.crashes.hourly import UNSETTLED_HOURS, HourlyModel, Training
 from roadgeo.crashes.roads import RoadEncoding
 from roadgeo.crashes.sampling import published_sample, spread_draws
-from roadgeo.crashes.situations import Hours, Situations
+from roadgeo.crashes.situations import Situations
 from roadgeo.crashes.trees import Classifier
 
 _TREES = {
@@ -31,14 +30,8 @@ class PublishedRiskModel(HourlyModel):
     for: use `RiskModel` for anything but a comparison.
     """
 
-    def _learn(
-        self,
-        segments: pd.DataFrame,
-        history: History,
-        hours: Hours,
-        weather: Weather | None,
-        features: list[str],
-    ) -> Situations:
+    def _learn(self, training: Training) -> Situations:
+        segments, history, hours, weather, features = training
         rng, settled = np.random.default_rng(self.seed), len(history.hours) - UNSETTLED_HOURS
         self.roads_ = RoadEncoding.of(segments, features).matrix(segments)
         self.roads_["crash_count"] = np.bincount(history.rows, minlength=len(segments))

@@ -72,7 +72,7 @@ RELATIONS = {
     "met_share": "\nover that of the roads it meets",
     "street": "\nalong the street",
 }
-_PERIODS = ((0, "night"), (6, "morning"), (10, "midday"), (14, "afternoon"), (19, "evening"))
+_PERIODS = ("night", "morning", "midday", "afternoon", "evening", "night")
 
 
 def reason_for(feature: str) -> str:
@@ -125,10 +125,7 @@ def by_cause(contributions: pd.DataFrame, conditions: Mapping[str, np.ndarray]) 
 def name_hours(clock: pd.DataFrame) -> np.ndarray:
     """Words for each hour of `describe_hours`, such as "evening peak"."""
     hour, working = clock["hour"].to_numpy(), clock["working"].to_numpy()
-    starts, names = zip(*_PERIODS, strict=True)
-    period = np.array(names, object)[
-        np.searchsorted(starts, (hour + 1) % 24 - (hour < 23), "right") - 1
-    ]
+    period = np.array(_PERIODS, object)[np.digitize(hour, [6, 10, 14, 19, 23])]
     period[working & (hour >= 7) & (hour < 9)] = "morning peak"
     period[working & (hour >= 16) & (hour < 19)] = "evening peak"
     return np.where(working, "", np.where(clock["public"], "holiday ", "weekend ")) + period

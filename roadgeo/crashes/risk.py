@@ -9,7 +9,7 @@ from roadgeo.crashes.conditions import Arrays, Weather
 from roadgeo.crashes.coverage import YEAR_HOURS
 from roadgeo.crashes.dayparts import fit_dayparts, part_of_week
 from roadgeo.crashes.history import History
-from roadgeo.crashes.hourly import UNSETTLED_HOURS, HourlyModel
+from roadgeo.crashes.hourly import UNSETTLED_HOURS, HourlyModel, Training
 from roadgeo.crashes.neighbours import Neighbours, class_rank
 from roadgeo.crashes.rates import SegmentRates
 from roadgeo.crashes.reasons import is_own
@@ -53,14 +53,8 @@ class RiskModel(HourlyModel):
     `holidays` is a country, a region such as "CA-AB", or dates; by default the zone's country.
     """
 
-    def _learn(
-        self,
-        segments: pd.DataFrame,
-        history: History,
-        hours: Hours,
-        weather: Weather | None,
-        features: list[str],
-    ) -> Situations:
+    def _learn(self, training: Training) -> Situations:
+        segments, history, hours, weather, features = training
         counts = history.by_segment(self.length_m_)
         neighbours = Neighbours(segments)
         self._rates = rates = SegmentRates(seed=self.seed).fit(
