@@ -74,7 +74,7 @@ def with_roads(data: Path, folder: Path) -> dict[str, Any]:
     roads[roads.within(area.to_crs(4326).iloc[0])].to_parquet(folder / "roads.parquet", index=False)
     return settings(data) | {
         "roads": {"path": "roads.parquet", "credit": "© OpenStreetMap contributors, ODbL"},
-        "predict": {"start": datetime(2022, 1, 17), "hours": 24},  # A day of snow and gales.
+        "predict": {"start": datetime(2022, 1, 17), "hours": 24},  # A snowy day.
     }
 
 

@@ -17,6 +17,7 @@ REACH_KM = 50
 """How far from its nearest station a logged closure may lie."""
 _MARGIN = pd.Timedelta(days=30)
 _FOLDS, _BLOCK_HOURS = 5, 240
+_BENDS = (1.0, 4.0, 64.0)  # Where the curve turns from straight to logarithmic, in log odds.
 _SURE = 2.5  # Standard errors by which the hazards' own weights must help.
 
 
@@ -88,8 +89,9 @@ def event_scores(advised: np.ndarray, logged: np.ndarray) -> dict[str, float]:
 class Calibration(Stored):
     """A logistic map from the HMM's log odds to the chance of a logged closure.
 
-    It always rises, so it keeps the HMM's order of the hours. Only with `weighs` does it also give
-    the single hazards weights of their own, which are never negative.
+    It may level off, as agencies keep many a stormy road open, but it always rises, and so keeps
+    the HMM's order of the hours. Only with `weighs` does it also give the single hazards weights
+    of their own, which are never negative.
     """
 
     def __init__(self, weighs: bool = False) -> None:
@@ -97,7 +99,21 @@ class Calibration(Stored):
 
     def fit(self, scores: np.ndarray, closed: np.ndarray) -> Self:
         """`scores` has shape (1 + hazards, hours), the log odds first."""
-        used = scores if self.weighs else scores[:1]
+        self.floor_ = scores[0].min()
+        fits = []
+        for bend in _BENDS:
+            self.bend_ = bend
+            fits.append((*self._solve(np.array(self._terms(scores)), closed), bend))
+        _, self.constant_, self.weights_, self.bend_ = min(fits, key=lambda fit: fit[0])
+        return self
+
+    def _terms(self, scores: np.ndarray) -> list[np.ndarray]:
+        bent = np.arcsinh((scores[0] - self.floor_) / self.bend_) * self.bend_
+        return [bent, *scores[1:]] if self.weighs else [bent]
+
+    @staticmethod
+    def _solve(used: np.ndarray, closed: np.ndarray) -> tuple[float, float, np.ndarray]:
+        """The loss, the constant and the weights."""
         centre, scale = used.mean(axis=1), np.maximum(used.std(axis=1), 0.05)
         standard = (used.T - centre) / scale
 
@@ -109,13 +125,14 @@ class Calibration(Stored):
 
         limits = [(-30, 30), (0.01, None), *[(0, None)] * (len(used) - 1)]
         first = np.append([-3, 0.5], np.zeros(len(used) - 1))
-        best = minimize(loss, first, jac=True, bounds=limits, method="L-BFGS-B").x
-        self.weights_ = best[1:] / scale
-        self.constant_ = best[0] - self.weights_ @ centre
-        return self
+        best = minimize(loss, first, jac=True, bounds=limits, method="L-BFGS-B")
+        weights = best.x[1:] / scale
+        return best.fun, best.x[0] - weights @ centre, weights
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
-        return np.asarray(self.constant_ + sum(map(np.multiply, self.weights_, scores)))
+        return np.asarray(
+            self.constant_ + sum(map(np.multiply, self.weights_, self._terms(scores)))
+        )
 
 
 def hazards_deserve_weights(scores: np.ndarray, closed: np.ndarray, time: pd.Series) -> bool:

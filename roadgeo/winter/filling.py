@@ -19,6 +19,7 @@ class Filler(Stored):
         values = features.fillna(features.median()).to_numpy(float)
         self.names = list(features.columns)
         self.means, self.scales = values.mean(axis=0), np.maximum(values.std(axis=0), 1e-6)
+        self.ranges = np.column_stack([values.min(axis=0), values.max(axis=0)])
         standard = (values - self.means) / self.scales
         self.correlations = standard.T @ standard / len(values)
 
@@ -42,6 +43,6 @@ class Filler(Stored):
                 if not known[column := self.names.index(name)]:
                     weights = np.linalg.solve(among, self.correlations[known, column])
                     guess = self.means[column] + self.scales[column] * (standard @ weights)
-                    filled[row, short[rows]] = guess
+                    filled[row, short[rows]] = guess.clip(*self.ranges[column])
                     shares[row, short[rows]] = weights @ self.correlations[known, column]
         return filled, shares

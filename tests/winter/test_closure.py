@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from roadgeo.errors import InputError
 from roadgeo.io.state import pack, unpack
 from roadgeo.winter import ClosureModel, PublishedClosure, contrasts
 from roadgeo.winter.closure import WARM_UP, steady
-from roadgeo.winter.closure_log import assign_stations, event_scores, logged_hours
+from roadgeo.winter.closure_log import Calibration, assign_stations, event_scores, logged_hours
 from roadgeo.winter.series import runs
 from tests.winter.storms import START, record, storm_log, with_sensor
 
@@ -133,6 +134,15 @@ def test_a_log_calibrates_the_chance_and_keeps_the_order(model):
     assert stats.spearmanr(advice["p_closed"], model.predict(table)["p_closed"])[0] > 0.9999
     assert event_scores(is_closed(advice), real == 1)["hits"] == 10
     assert "10 closures" in fitted.meaning
+
+
+def test_the_calibration_levels_off_where_the_log_does():
+    rng = np.random.default_rng(0)
+    odds = rng.exponential(6, 20_000)
+    truth = np.minimum(0.002 + odds / 40, 0.25)
+    fitted = Calibration().fit(odds[None], rng.random(len(odds)) < truth)
+    chances = expit(fitted.log_odds(np.array([[0.0, 10, 30]])))
+    np.testing.assert_allclose(chances, [0, 0.2, 0.35], atol=0.08)
 
 
 def test_two_closures_are_too_few_to_calibrate_to():
