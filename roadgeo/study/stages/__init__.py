@@ -40,6 +40,10 @@ class Stage:
         return import_module(f"{__name__}.{self.name}")
 
 
+def _crashes_held_out(settings: Settings) -> object:
+    return [section and section.test_from for section in (settings.risk, settings.screening)]
+
+
 _held_out = attrgetter("held_out_from")
 _WEATHER = ("roads", "weather", "kriging")
 _MODELS = (*_WEATHER, "surface", "closure", "friction", "risk")
@@ -61,7 +65,7 @@ STAGES = {
         ),
         Stage("closure", "Closure advice", (*_WEATHER, "surface")),
         Stage("friction", "Friction", (*_WEATHER, "surface")),
-        Stage("crashes", "Crashes", ("roads",), heeds=lambda s: s.risk and s.risk.test_from),
+        Stage("crashes", "Crashes", ("roads",), heeds=_crashes_held_out),
         Stage("risk", "Crash risk", (*_WEATHER, "crashes")),
         Stage("screening", "Network screening", ("roads", "crashes", "risk"), lambda s: s.risk),
         Stage("standby", "Standby sites", ("roads", "risk")),
