@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Mapping
-from typing import Any
-
-from matplotlib.figure import Figure as MatplotlibFigure
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from roadgeo.errors import SettingsError, suggest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+else:  # For annotations: a run that draws nothing should not wait for matplotlib.
+    Figure = Any
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -16,25 +20,25 @@ PURPLE, SKY, YELLOW, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#8C8C8C"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, YELLOW)
 
 
-class Figure(MatplotlibFigure):
-    """A matplotlib figure that shows itself in a notebook."""
-
-    def _repr_png_(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png", dpi=100)
-        return buffer.getvalue()
-
-
 def subplots(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (7, 4), **options: Any
 ) -> tuple[Figure, Any]:
     """A figure of `size` inches and its axes, as from `pyplot.subplots`."""
-    figure = Figure(figsize=size, layout="constrained")
+    import matplotlib.figure
+
+    figure = matplotlib.figure.Figure(figsize=size, layout="constrained")
+    vars(figure)["_repr_png_"] = partial(_png, figure)  # Shows it in a notebook.
     axes = figure.subplots(rows, columns, **options)
     for each in figure.axes:
         each.spines[["top", "right"]].set_visible(False)
         each.set_prop_cycle(color=COLOURS)
     return figure, axes
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=100)
+    return buffer.getvalue()
 
 
 def literal(text: object) -> str:

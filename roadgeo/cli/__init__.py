@@ -1,5 +1,7 @@
 """The `roadgeo` command. Each command imports what it needs, so that `--help` stays quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -35,6 +37,9 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # Our own process. Scanning the libraries' objects costs it a second.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="roadgeo")
     except (RoadgeoError, OSError) as error:
