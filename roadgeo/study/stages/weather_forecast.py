@@ -19,7 +19,7 @@ from roadgeo.io.store import Store
 from roadgeo.io.weather_formats import FIELDS, format_of, read_weather
 from roadgeo.schema.weather import AIR
 from roadgeo.study.stages.weather import check_units
-from roadgeo.weather.hourly import hourly_totals
+from roadgeo.weather.hourly import fill_hours, hourly_totals
 from roadgeo.weather.humidity import dew_point_c, humidity_pct
 from roadgeo.weather.points import numbers, positions
 from roadgeo.weather.stations import PLACE, merge_repeats, name_stations, station_table
@@ -40,13 +40,18 @@ def read_forecast(
     source = source.model_copy(update=inherited | own)
     rows = read_weather(source, store.document("timezone")).frame
     known = store.read("stations", ["station", *PLACE], geometry=False)
+    if rows["time"].isna().all():
+        raise InputError(f"{path.name} has no row with a time.")
+    if rows.filter(["station", "lon"]).isna().all(axis=None) and rows["source_file"].nunique() == 1:
+        # One forecast for the whole area.
+        rows = rows.drop(columns="station", errors="ignore").merge(known["station"], how="cross")
     rows = rows.assign(station=name_stations(rows, known)).dropna(subset=["station", "time"])
     places = _places(path, rows, known)
     check_units(rows, places, source)
     rows = merge_repeats(rows.drop(columns=PLACE, errors="ignore"))[0]
     if inherited and "precipitation_mm" in rows and settings.get("precipitation", "hour") != "hour":
         rows["precipitation_mm"] = hourly_totals(rows, settings["precipitation"])
-    rows = _completed(rows)
+    rows = _completed(fill_hours(rows))
     if not (given := [name for name in variables if name in rows and rows[name].notna().any()]):
         raise InputError(f"{path.name} gives none of the study's weather: {', '.join(variables)}.")
     return rows[["station", "time", *given]], places

@@ -150,6 +150,13 @@ def test_a_forecast_wins_in_its_hours_and_leaves_history_alone(study, tmp_path, 
     )
 
 
+def test_a_three_hourly_forecast_without_a_place_covers_every_road_and_hour(study, tmp_path):
+    (tmp_path / "f.csv").write_text("time,temperature_c\n2024-02-01T00:00Z,0\n2024-02-01T03:00Z,3")
+    field = weather_field(study.store, Source.parse(tmp_path / "f.csv"))
+    found = field.grid(STATIONS, field.forecast_hours)["temperature_c"]
+    np.testing.assert_allclose(found.mean(axis=1), [0, 1, 2, 3], atol=0.1)
+
+
 def test_a_forecast_supplies_what_follows_from_its_variables(study, tmp_path):
     (tmp_path / "f.csv").write_text(
         "station,time,temperature_c,dew_point_c,precipitation_mm\ns0000,2024-02-01T00:00Z,-3,-3,2"
@@ -164,6 +171,7 @@ def test_a_forecast_supplies_what_follows_from_its_variables(study, tmp_path):
         ("station,time,temperature_c\nnew,2024-02-01T00:00Z,1", "no position for: new"),
         ("lon,lat,time,temperature_c\n10,50,2024-02-01T00:00Z,1", "km from the study's stations"),
         ("station,time,cloud\ns0000,2024-02-01T00:00Z,1", "none of the study's weather"),
+        ("station,time,temperature_c\n", "no row with a time"),
     ],
 )
 def test_a_forecast_that_does_not_fit_is_refused(study, tmp_path, text, message):
