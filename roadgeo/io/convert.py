@@ -18,7 +18,7 @@ from roadgeo.io.headers import fold, locate, split_unit
 from roadgeo.io.numbers import header_unit, parse_numbers, read_numbers
 from roadgeo.io.source import Source
 from roadgeo.io.table import Table
-from roadgeo.io.times import read_times
+from roadgeo.io.times import read_times, shows_clock
 from roadgeo.io.where import passes
 from roadgeo.schema import Column
 
@@ -92,15 +92,18 @@ class Conversion:
         if self.request.series:
             keys = [ours[name] for name in (self.request.series, "lon") if name in ours]
             series = keys[0] if keys else pd.Series(0, index=self.sheet.cells.index)
-        for name in self.headers:
-            if name in fields and fields[name].kind == "time":
-                cells = self._cells(name)
-                ours[name], dates = read_times(cells, self.request.timezone, series)
-                if name == "time" and not self.request.series:
-                    ours["date"] = dates
-                else:
-                    advice = f'Name both parts, as in columns = {{ {name} = ["Date", "Time"] }}.'
-                    cells.reject(dates.notna(), cells.values.notna(), "a date with a time", advice)
+        times = {
+            n: self._cells(n) for n in self.headers if n in fields and fields[n].kind == "time"
+        }
+        # Periods may well all start at midnight.
+        clocked = "time" not in times and any(map(shows_clock, times.values()))
+        for name, cells in times.items():
+            ours[name], dates = read_times(cells, self.request.timezone, series, clocked=clocked)
+            if name == "time" and not self.request.series:
+                ours["date"] = dates
+            else:
+                advice = f'Name both parts, as in columns = {{ {name} = ["Date", "Time"] }}.'
+                cells.reject(dates.notna(), cells.values.notna(), "a date with a time", advice)
         return ours
 
     def _place(self) -> dict[str, pd.Series]:
@@ -158,7 +161,7 @@ class Conversion:
             return numbers.round().astype("Int64") if column.kind == "integer" else numbers
         text, rows = cells.distinct(blanks=() if column.name in _IDS else BLANKS)
         if column.kind == "text":
-            return cells.spread(text, rows)
+            return cells.spread(_plain_ids(text) if column.name in _IDS else text, rows)
         words = _FLAGS if column.kind == "flag" else {c: c for c in column.categories}
         words = {fold(theirs): ours for theirs, ours in (dict(column.synonyms) | words).items()}
         found = text.map(
@@ -207,7 +210,7 @@ class Conversion:
         cells = Cells(self.sheet, self.source, variable, label, stacked, self.asides)
         frame = pd.DataFrame(ours, index=self.sheet.cells.index)
         frame = frame.take(np.tile(np.arange(height), len(others)))
-        frame[key] = pd.array(names, dtype="str").repeat(height)
+        frame[key] = _plain_ids(pd.Series(names, dtype="str")).array.repeat(height)
         frame[variable] = self._values(cells, column).array
         return frame[frame[variable].notna()]
 
@@ -242,3 +245,8 @@ def _as_it_is(cells: Cells) -> pd.Series:
             whole = not text.str.contains(r"[.,eE]").any()
             return numbers.astype("Int64") if whole and numbers.notna().any() else numbers
     return cells.spread(cells.distinct(blanks=())[0], rows)
+
+
+def _plain_ids(text: pd.Series) -> pd.Series:
+    """One spelling of each id. A column of numbers with gaps is often saved as `12.0`."""
+    return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True).str.normalize("NFC")

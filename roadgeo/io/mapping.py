@@ -70,7 +70,19 @@ def map_columns(
         )
         if guess:
             found[name] = guess
-    return found, absent
+    return _cut_short(sheet, fields, found) | found, absent
+
+
+def _cut_short(
+    sheet: Sheet, fields: Mapping[str, Column], found: Mapping[str, list[str]]
+) -> dict[str, list[str]]:
+    """Our names, cut to a shapefile's ten characters, if its other names are ours too."""
+    if not sheet.name.lower().endswith((".shp", ".zip")):
+        return {}
+    ours = {"source_id", "road_class", "width_m", "station"} & set(sheet.cells)
+    free = set(sheet.cells).difference(*found.values()) if ours else set()
+    short = [name[:10] for name in fields]
+    return {n: [n[:10]] for n in fields if n[:10] in free and short.count(n[:10]) == 1}
 
 
 def _header(column: Column, source: Source, headers: list[str]) -> list[str]:

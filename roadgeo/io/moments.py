@@ -13,10 +13,10 @@ def to_utc(moment: Any, timezone: str) -> pd.Timestamp:
         stamp = pd.to_datetime(moment, format="ISO8601")
     except (ValueError, TypeError):
         stamp = pd.NaT
-    if not isinstance(stamp, pd.Timestamp):
+    if not isinstance(stamp, pd.Timestamp) or not 1900 <= stamp.year <= 2200:
         raise SettingsError(
-            f"{moment!r} is not a time. Write it like 2024-02-01T17:00 (local) or "
-            "2024-02-01T17:00Z (UTC)."
+            f"{moment!r} is not a time of the years 1900 to 2200. Write it like "
+            "2024-02-01T17:00 (local) or 2024-02-01T17:00Z (UTC)."
         )
     if stamp.tz is None:
         stamp = stamp.tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")

@@ -105,9 +105,16 @@ def _workbook(name: str, content: bytes, layer: str | None, known: Collection[st
     if zipfile.is_zipfile(buffer := io.BytesIO(content)):
         check_unpacked(name, sum(each.file_size for each in zipfile.ZipFile(buffer).infolist()))
     try:
-        book = pd.read_excel(
-            io.BytesIO(content), None, engine="calamine", header=None, dtype=object, na_filter=False
-        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The default load_merged_cells")
+            book = pd.read_excel(
+                io.BytesIO(content),
+                None,
+                engine="calamine",
+                header=None,
+                dtype=object,
+                na_filter=False,
+            )
     except CalamineError as error:
         raise InputError(f"Cannot read {name}: {error}") from None
     if layer is not None and layer not in book:

@@ -1,6 +1,7 @@
 """Wall-clock readings to UTC, through both clock changes."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,17 +13,17 @@ _HOUR = pd.Timedelta(hours=1)
 
 
 def read_times(
-    cells: Cells, timezone: str | None, series: pd.Series | None
+    cells: Cells, timezone: str | None, series: pd.Series | None, *, clocked: bool = False
 ) -> tuple[pd.Series, pd.Series]:
     """UTC times, and the dates of rows that give no time of day (whose time is null).
 
     `series` names each row's station or road where the rows are regular readings. Their order
     then tells apart the two passes through the hour that repeats in autumn. A lone time in that
-    hour is taken as the first pass.
+    hour is taken as the first pass. `clocked` says that the file is known to give times of day.
     """
     found = parse_dates(cells)
     wall, timed = found["wall"], found["timed"]
-    if wall.nunique() > 2 and (wall.dropna() == wall.dt.normalize().dropna()).all():
+    if not clocked and wall.nunique() > 2 and not _leaves_midnight(wall):
         timed = timed & False  # Spreadsheets and databases write a bare date as midnight.
     dates, wall = wall.where(~timed), wall.where(timed)
     stated = found["offset"].notna()
@@ -34,6 +35,16 @@ def read_times(
             cells.stop(local, 'names no time zone. Set one, such as timezone = "Europe/London".')
         utc = utc.mask(local, _localise(cells, wall.where(local), zone, series))
     return utc.dt.tz_localize("UTC").dt.as_unit("us"), dates
+
+
+def shows_clock(cells: Cells) -> bool:
+    """Whether any value has an offset or a time of day other than midnight."""
+    found = parse_dates(replace(cells, asides=[]))
+    return _leaves_midnight(found["wall"]) or bool(found["offset"].notna().any())
+
+
+def _leaves_midnight(wall: pd.Series) -> bool:
+    return bool((wall > wall.dt.normalize()).any())
 
 
 def _localise(cells: Cells, wall: pd.Series, zone: str, series: pd.Series | None) -> pd.Series:

@@ -242,3 +242,19 @@ def test_what_pandas_writes_reads_back(tmp_path_factory, rows, marks, encoding):
     path = tmp_path_factory.mktemp("written") / "a.csv"
     table.to_csv(path, sep=marks[0], decimal=marks[1], encoding=encoding, index=False)
     pd.testing.assert_frame_equal(read(path).frame[FIELDS[::4]], table)
+
+
+@pytest.mark.parametrize(("other", "limit"), [("source_id", [50]), ("ROUTE", [])])
+def test_a_shapefile_in_our_vocabulary_keeps_its_long_names(tmp_path, other, limit):
+    columns = {other: ["a"], "speed_limi": [50]}
+    gpd.GeoDataFrame(columns, geometry=gpd.points_from_xy([1], [2]), crs=4326).to_file(
+        tmp_path / "r.shp"
+    )
+    rows = read_table(tmp_path / "r.shp", ["source_id", "speed_limit_kmh"]).frame
+    assert list(rows.get("speed_limit_kmh", [])) == limit
+
+
+def test_an_id_has_one_spelling(tmp_path):
+    (tmp_path / "s.csv").write_text("station\n12.0\n012\n1.05\nMe\u0301ze\n", encoding="utf-8")
+    ids = read_table(tmp_path / "s.csv", ["station"]).frame["station"]
+    assert ids.tolist() == ["12", "012", "1.05", "M\xe9ze"]

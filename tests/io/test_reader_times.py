@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadgeo.errors import InputError
+from roadgeo.errors import InputError, SettingsError
+from roadgeo.io.moments import to_utc
 from roadgeo.io.reader import read_table
 
 ZONE = "America/Denver"
@@ -148,3 +149,21 @@ def test_any_time_reads_back(minutes, pattern):
     assert read({"time": true.strftime(pattern)}, timezone="UTC").frame["time"].tolist() == list(
         true
     )
+
+
+def test_periods_may_all_start_at_midnight_if_the_file_shows_a_clock():
+    days = pd.Series(["2024-01-05", "2024-01-15", "2024-01-25"])
+
+    def starts(start, end):
+        frame = pd.DataFrame({"start": days + start, "end": days + end})
+        return read_table({}, ["start", "end"], frame=frame, timezone="UTC").frame["start"].tolist()
+
+    midnights = pd.to_datetime(days, utc=True).tolist()
+    assert starts(" 00:00", " 12:00") == starts("T00:00Z", "T00:00Z") == midnights
+    with pytest.raises(InputError, match="not a date with a time"):
+        starts(" 00:00", " 00:00")
+
+
+def test_a_moment_in_a_far_year_is_refused():
+    with pytest.raises(SettingsError, match="1900 to 2200"):
+        to_utc("9999-12-31", ZONE)

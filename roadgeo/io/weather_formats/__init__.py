@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from roadgeo.errors import InputError, suggest
+from roadgeo.io.cells import as_text
 from roadgeo.io.convert import Conversion, Request
 from roadgeo.io.files import PACKED, reading
 from roadgeo.io.headers import fold, locate
@@ -27,10 +28,13 @@ __all__ = ["FORMATS", "read_weather", "recognise"]
 FORMATS: dict[str, tuple[Callable[[Path, Source], Iterator[Reports]], str]] = {
     "isd": (isd.read, rf'^{isd.RECORD}|\bWND"?,.*\bTMP"?,'),
     "isd-lite": (isd.read_lite, rf"^{isd.LITE_RECORD}\r?$"),
-    "lcd": (tabular.read_lcd, "HourlyDryBulbTemperature"),
-    "ghcnh": (tabular.read_ghcnh, "temperature_Quality_Code"),
-    "asos": (tabular.read_asos, r"^station[,\t]valid[,\t].*\b(tmpf|tmpc|sknt|p01i|vsby|metar)\b"),
-    "eccc": (tabular.read_eccc, r"Climate ID.*Date/Time.*\bTemp Flag.*Wind Dir"),
+    "lcd": (tabular.read_lcd, "(?i)Hourly.?Dry.?Bulb.?Temperature"),
+    "ghcnh": (tabular.read_ghcnh, "(?i)temperature.Quality.Code"),
+    "asos": (
+        tabular.read_asos,
+        r"(?i)^(?=.*\bstation\b)(?=.*\bvalid\b).*\b(tmp[fc]|sknt|p01i|vsby|metar)\b",
+    ),
+    "eccc": (tabular.read_eccc, r"(?i)^(?=.*Climate.?ID)(?=.*Date.?Time).*\bTemp.?Flag"),
     "open-meteo": (open_meteo.read, r'utc_offset_seconds|^\s*\{.*"reason"\s*:|"hourly"\s*:'),
 }
 _SPELLINGS = {fold(name): name for name in FORMATS} | {
@@ -145,9 +149,14 @@ def _converted(reports: Reports, keys: Source, timezone: str | None) -> Table:
         name: unit for name, unit in reports.units.items() if name not in keys.columns
     } | keys.units
     zone = "UTC" if reports.standard_time else keys.timezone or "UTC"
+    # Publishers write decimal points, but a spreadsheet may have saved the file again.
+    commas = any(
+        as_text(each.head(500)).str.fullmatch(r"-?\d+,\d\d?").any() for each in ours.values()
+    )
+    decimal = keys.decimal or ("," if commas else ".")
     table = Conversion(
         replace(sheet, cells=pd.DataFrame(ours | tested)),
-        keys.model_copy(update={"units": units, "timezone": zone, "decimal": keys.decimal or "."}),
+        keys.model_copy(update={"units": units, "timezone": zone, "decimal": decimal}),
         Request(FIELDS, series="station", parsers={"precipitation_type": _types}),
         {name: [name] for name in ours},
     ).table()

@@ -298,3 +298,18 @@ def test_real_hourly_rain_adds_up_to_the_publishers_daily_totals(data):
     daily = pd.to_numeric(pd.read_csv(path, dtype="str")["DailyPrecipitation"], errors="coerce")
     found = read_weather(str(path)).frame["precipitation_mm"].sum()
     assert found == pytest.approx(25.4 * daily.sum(), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"VSBY";"TMPF";"VALID";"STATION"\n"1,25";"35,6";"2024-01-05 10:00";"JFK"',
+        "station;date;hourly dry bulb temperature;hourly visibility\n"
+        "USW1;2024-01-05 10:00;2,0;2,012",
+    ],
+    ids=["asos", "lcd"],
+)
+def test_a_file_that_a_spreadsheet_saved_again_is_still_recognised(tmp_path, text):
+    (tmp_path / "w.csv").write_text(text)
+    row = read_weather(tmp_path / "w.csv", "UTC").frame.iloc[0]
+    assert [row["temperature_c"], row["visibility_m"]] == pytest.approx([2, 2012], rel=0.001)
