@@ -41,6 +41,8 @@ def drafting(path: str | os.PathLike[str]) -> Iterator[Draft]:
     study = Path(path).resolve()
     if study.suffix.lower() != ".gpkg":
         raise StudyError(f"A study's name must end in .gpkg, unlike {study.name}.")
+    if study.exists() and not os.access(study, os.W_OK):
+        raise StudyError(f"{study.name} is read-only. Work on a copy, or write elsewhere with -o.")
     lock_file = study.with_name(f".{study.name}.lock")
     work = study.with_name(f".{study.name}.work")
     try:

@@ -1,15 +1,18 @@
 """The check that a study's inputs are about the same place and time."""
 
+from datetime import datetime, timedelta
 from typing import Any
 
 from roadgeo.errors import InputError
 
 # How far, in degrees, an input may lie from the roads: a station can be a good way off.
 _REACH = {"weather": 3.0, "crashes": 0.02, "traffic": 0.02}
+# A short record may well fall between the entries of its log.
+LOG_SLACK = timedelta(days=90)
 
 
 def check_overlap(extents: dict[str, dict[str, Any]], files: dict[str, str]) -> None:
-    """Stop if an input misses the roads, or the crashes miss the weather's period."""
+    """Stop if an input misses the roads, or crashes or closures miss the weather's period."""
     roads = extents.get("roads", {})
     for stage, reach in _REACH.items():
         extent = extents.get(stage, {})
@@ -29,12 +32,20 @@ def check_overlap(extents: dict[str, dict[str, Any]], files: dict[str, str]) -> 
             )
         if not _meet([west, south, east, north], roads["box"], reach):
             raise InputError(f"{places} They do not overlap. Check `path` and `crs` in [{stage}].")
-    weather, crashes = (extents.get(stage, {}).get("period") for stage in ("weather", "crashes"))
-    if weather and crashes and (weather[1] < crashes[0] or crashes[1] < weather[0]):
+    for stage, slack in (("crashes", timedelta()), ("closure", LOG_SLACK)):
+        periods = [(files.get(s), extents.get(s, {}).get("period")) for s in (stage, "weather")]
+        if all(period for _, period in periods):
+            check_periods([(f, *map(datetime.fromisoformat, p)) for f, p in periods], slack)
+
+
+def check_periods(inputs: list[tuple[Any, ...]], slack: timedelta) -> None:
+    """Stop if two inputs, each a name and its first and last time, lie over `slack` apart."""
+    (_, first, last), (_, start, end) = inputs
+    if last + slack < start or end + slack < first:
+        one, other = (f"{name} runs from {a:%Y-%m-%d} to {b:%Y-%m-%d}" for name, a, b in inputs)
         raise InputError(
-            f"{files['crashes']} runs from {crashes[0][:10]} to {crashes[1][:10]}, but "
-            f"{files['weather']} from {weather[0][:10]} to {weather[1][:10]}. They do not overlap "
-            "in time. Check `path` and `time_format`, or leave [weather] out."
+            f"{one}, but {other}. They do not overlap in time. Check `path` and `time_format`, "
+            "or leave one of them out."
         )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import roadgeo
-from roadgeo.errors import InputError, SettingsError
+from roadgeo.errors import InputError, SettingsError, StudyError
 from roadgeo.io.geopackage import connect, drop_layer
 from roadgeo.io.store import Store
 from roadgeo.study.overlap import check_overlap
@@ -180,3 +180,11 @@ def test_roads_with_road_sensors_alone(village):
         village / "weather.csv", lambda t: t.drop(columns="precipitation_mm").rename(columns=road)
     )
     assert "segment_hours" not in run(village).layers
+
+
+def test_a_read_only_study_is_not_replaced(village, monkeypatch):
+    before = (village / "study.gpkg").read_bytes()
+    monkeypatch.setattr("os.access", lambda *_: False)  # File modes do not bind the superuser.
+    with pytest.raises(StudyError, match="read-only"):
+        roadgeo.Study(village / "study.gpkg").predict(hours=2, quiet=True)
+    assert (village / "study.gpkg").read_bytes() == before

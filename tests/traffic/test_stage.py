@@ -160,6 +160,11 @@ def test_without_test_from_the_model_is_refitted_on_everything(tmp_path):
     assert study.read("traffic_usual")["readings"].sum() == len(BY_ID)
 
 
+def test_a_road_that_is_new_in_the_test_period_is_counted(tmp_path):
+    speeds = BY_ID[(BY_ID["source_id"] != "R9") | (BY_ID["time"] >= sim.CUT)]
+    assert "are not scored: 1." in notes(run(tmp_path, {"speeds.csv": speeds}))
+
+
 def test_no_test_readings_leave_empty_layers(tmp_path):
     log = pd.DataFrame({"source_id": ["R77"], "start": NOON})
     files = {"speeds.csv": BY_ID[BY_ID["time"] < sim.CUT], "log.csv": log}
@@ -180,12 +185,14 @@ def test_no_test_readings_leave_empty_layers(tmp_path):
         (BY_ID[:12], {"test_from": None}, "to learn from"),
         (BY_ID, {"slot_hours": 7}, "does not divide the day"),
         (BY_ID, {"incidents": {"path": "log.csv", "types": ["crash"]}}, "Did you mean 'Crash'"),
+        (BY_ID, {"incidents": "old.csv"}, "old.csv runs from 2001-02-03 .* do not overlap"),
         (BY_ID, {"detectors": "sites.csv"}, "two different places"),
     ],
 )
 def test_mistakes_are_named(tmp_path, speeds, keys, message):
     log = pd.DataFrame({"source_id": ["R9"], "start": NOON, "incident_type": "Crash"})
     files = {"speeds.csv": speeds, "log.csv": log, "sites.csv": SITES.assign(source_id="A")}
+    files["old.csv"] = log.assign(start="2001-02-03 04:00")
     with pytest.raises(RoadgeoError, match=message):
         run(tmp_path, files, **keys)
 

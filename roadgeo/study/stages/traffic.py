@@ -14,6 +14,7 @@ from roadgeo.io.moments import to_utc
 from roadgeo.io.source import Source
 from roadgeo.io.store import Store
 from roadgeo.study.context import Context
+from roadgeo.study.overlap import LOG_SLACK, check_periods
 from roadgeo.study.settings.traffic import Traffic
 from roadgeo.study.stages.traffic_inputs import (
     at_detectors,
@@ -46,6 +47,9 @@ def read(context: Context) -> Inputs:
     given = context.accept(read_speeds(section, context.settings.timezone, sites))
     context.covers(given.get("lon"), given.get("lat"), given["time"])
     log = at_detectors(read_log(context, section.incidents), sites) if section.incidents else None
+    if log is not None and len(log):
+        spans = (log, log["start"]), (given, given["time"])
+        check_periods([(r["source_file"].iloc[0], t.min(), t.max()) for r, t in spans], LOG_SLACK)
     return given, log, sites
 
 
@@ -69,6 +73,8 @@ def run(context: Context, inputs: Inputs) -> None:
         context.note(f"Learned from {detector.known_incidents_:,} logged incidents.")
     scores = detector.score(test)
     _write_scores(context, detector, locator, scores)
+    if new := _roads_in(readings) - _roads_in(training):
+        context.note(f"Roads with readings only in the test period are not scored: {new:,}.")
     if len(scores):
         judge_usual(context, detector, training, test, scores)
     if log is not None and can_compare(context, scores, log):
@@ -105,6 +111,10 @@ def monitor(store: Store, **keys: Any) -> Monitor:
 def _section(context: Context) -> Traffic:
     assert context.settings.traffic is not None
     return context.settings.traffic
+
+
+def _roads_in(readings: pd.DataFrame) -> int:
+    return readings.groupby(["segment_id", "direction"], observed=True).ngroups
 
 
 def _from_vehicles(given: pd.DataFrame) -> bool:
