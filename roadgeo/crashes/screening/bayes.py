@@ -38,6 +38,8 @@ def severity_shares(counts: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, 
     `counts` is sites × severities. A site's own mix is trusted as far as the sites' mixes differ
     by more than chance (a Dirichlet-multinomial), so one fatal crash does not make a black spot.
     """
+    if not counts.any():
+        return (np.full(counts.shape, 1 / counts.shape[1]),) * 2
     overall = counts.sum(axis=0) / counts.sum()
     by_kind = pd.DataFrame(counts).groupby(kinds).transform("sum").to_numpy()
     others = by_kind - counts + 50 * overall

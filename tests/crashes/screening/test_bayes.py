@@ -46,3 +46,9 @@ def test_a_sites_mix_of_severities_is_trusted_only_where_sites_really_differ():
 def test_the_top_share_is_by_length_and_splits_ties():
     counts, lengths = np.array([9, 1, 2, 0]), np.array([10.0, 10, 20, 60])
     assert top_share(counts, lengths, 0.25).tolist() == [1, 0.5, 0.5, 0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_sites_without_any_crash_get_even_severity_shares():
+    usual, own = severity_shares(np.zeros((3, 4)), np.zeros(3))
+    assert (usual == 0.25).all() and (own == 0.25).all()
