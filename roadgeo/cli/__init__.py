@@ -44,3 +44,5 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="roadgeo")
     except (RoadgeoError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: out of memory. Ask for a smaller area or period, or free some memory.")

@@ -60,7 +60,8 @@ def read_numbers(cells: Cells, column: Column) -> pd.Series:
     if impossible.sum() > numbers.count() / 2 and numbers[impossible].nunique() > 2:
         cells.stop(
             impossible,
-            f"is outside {low:g} to {high:g} {column.unit or ''}, like most others. "
+            f"is outside {low:g} to {high:g}{f' {column.unit}' if column.unit else ''}, "
+            "like most others. "
             f'Give the file\'s unit with units = {{ {cells.name} = "..." }}.',
         )
     cells.set_aside(impossible, f"impossible {cells.name}")

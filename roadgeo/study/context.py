@@ -107,7 +107,10 @@ class Context:
         """Where the test period starts, and whether the stored model is refitted on everything."""
         first, last = times.min(), times.max()
         if section.test_from is None:
-            return (first + 0.8 * (last - first)).floor("h"), True
+            cut = first + 0.8 * (last - first)
+            if not 0.05 <= (times < cut).mean() <= 0.99:  # A stray date has stretched the period.
+                cut = pd.Series(times).quantile(0.8)
+            return cut.floor("h"), True
         cut = to_utc(section.test_from, self.settings.clock)
         if cut <= first:
             raise SettingsError(

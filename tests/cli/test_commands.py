@@ -50,3 +50,9 @@ def test_totals_are_printed_as_csv(village, capsys):
     assert roadgeo("predict", village / "study.gpkg", *arguments) == 0
     lines = capsys.readouterr().out.splitlines()
     assert [line.split(",")[0] for line in lines] == ["date", "2024-01-15", "2024-01-16"]
+
+
+def test_running_out_of_memory_is_one_message(monkeypatch):
+    monkeypatch.setattr("roadgeo.study.runner.run", lambda *_, **__: bytes(2**62))
+    with pytest.raises(SystemExit, match="out of memory"):
+        main(["run"])

@@ -165,6 +165,15 @@ def test_a_road_that_is_new_in_the_test_period_is_counted(tmp_path):
     assert "are not scored: 1." in notes(run(tmp_path, {"speeds.csv": speeds}))
 
 
+@pytest.mark.parametrize("years", [-50, 50])
+def test_a_stray_date_does_not_move_the_default_test_period(tmp_path, years):
+    stray = BY_ID[:1].assign(time=NOON + pd.Timedelta(days=365 * years))
+    study = run(tmp_path, {"speeds.csv": pd.concat([BY_ID, stray])}, test_from=None)
+    assert (BY_ID["time"] >= study.read("traffic_scores")["time"].min()).mean() == pytest.approx(
+        0.2, abs=0.02
+    )
+
+
 def test_no_test_readings_leave_empty_layers(tmp_path):
     log = pd.DataFrame({"source_id": ["R77"], "start": NOON})
     files = {"speeds.csv": BY_ID[BY_ID["time"] < sim.CUT], "log.csv": log}
@@ -177,7 +186,7 @@ def test_no_test_readings_leave_empty_layers(tmp_path):
 @pytest.mark.parametrize(
     ("speeds", "keys", "message"),
     [
-        (BY_ID.assign(source_id="nowhere"), {}, "6,912 with an unknown road id"),
+        (BY_ID.assign(source_id="nowhere"), {}, "6,912 with an unknown road id.*'nowhere'.*'R"),
         (BY_ID.assign(speed_kmh=None), {}, "without a speed"),
         (BY_ID.drop(columns="source_id"), {}, "no road and no position"),
         (BY_ID.drop(columns="speed_kmh"), {}, "no speed_kmh or travel_time_s"),

@@ -114,9 +114,14 @@ def place_speeds(context: Context, locator: Locator, given: pd.DataFrame) -> pd.
     unused = status[status != MATCHED].astype(str)
     reasons = "".join(f"; {count:,} {why}" for why, count in unused.value_counts().items())
     if len(unused) == len(given):
+        theirs, ours = (
+            ", ".join(map(repr, rows.get("source_id", pd.Series()).dropna().unique()[:3])) or "none"
+            for rows in (given, locator.segments)
+        )
         raise InputError(
             f"None of the {len(given):,} speed readings can be used{reasons}. Their source_id "
-            "must be that of [roads], or their positions within max_distance_m of a road."
+            f"({theirs}) must be that of [roads] ({ours}), or their positions within "
+            "max_distance_m of a road."
         )
     matched = located[located["status"] == MATCHED].drop(columns="status")
     roads = len(matched[["segment_id", "direction"]].drop_duplicates())
