@@ -1,4 +1,5 @@
 import re
+import tomllib
 
 import pytest
 
@@ -32,6 +33,16 @@ def test_files_with_their_own_headers(tmp_path):
     assert study.read("observations")["precipitation_mm"].max() == 25.4
     assert {"temperature_c", "expected_crashes"} <= set(study.read("segment_hours"))
     assert "# Left out: notes.txt" in (tmp_path / "draft" / "study.toml").read_text()
+
+
+def test_wide_speeds_and_a_station_list_under_any_name(tmp_path):
+    folder = write_village(tmp_path / "data").parent
+    (folder / "speeds_kmh.csv").write_text("time,7,8\n2024-01-05 10:00,50,60\n")
+    (folder / "places.csv").write_text("station,lon,lat\nA,-111.51,40.49\n")
+    write_draft([folder], tmp_path / "study.toml", "America/Denver")
+    draft = tomllib.loads((tmp_path / "study.toml").read_text())
+    assert draft["traffic"]["wide"] == "speed_kmh"
+    assert draft["weather"]["stations"]["path"].endswith("places.csv")
 
 
 def test_an_ambiguous_date_is_marked(tmp_path):

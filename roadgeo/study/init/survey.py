@@ -101,10 +101,11 @@ def _survey_table(finding: Finding, sheet: Sheet) -> None:
     elif timed and traffic.keys() - {"source_id"}:
         finding.role = "traffic"
         _map(finding, traffic)
-    elif timed and not placed and (variable := next(iter(guess(vocabulary.WEATHER, [name])), None)):
-        finding.role, finding.keys["wide"] = "weather", variable
+    elif timed and not placed and (variable := _wide_variable(name)):
+        finding.role = "weather" if variable in vocabulary.WEATHER else "traffic"
+        finding.keys["wide"] = variable
         _unit(finding, variable, name, sample.iloc[:, 1:].stack().dropna())
-    elif placed and re.search(r"station|metadata|\bsites", name):
+    elif placed and ("station" in headers or re.search(r"station|metadata|\bsites", name)):
         finding.role = "stations"
     elif placed and "signal" in name:
         finding.role = "signals"
@@ -115,6 +116,12 @@ def _survey_table(finding: Finding, sheet: Sheet) -> None:
         finding.role = "crashes" if timed else "near"
     if finding.role:
         _try_reading(finding, sheet, timed and finding.role in ("crashes", "weather", "traffic"))
+
+
+def _wide_variable(name: str) -> str | None:
+    """What a table with a column for each station or road holds, by the file's name."""
+    found = guess(vocabulary.WEATHER, [name]) or guess(vocabulary.TRAFFIC, [name])
+    return next((each for each in found if each != "source_id"), None)
 
 
 def _shape(sheet: Sheet) -> str | None:
