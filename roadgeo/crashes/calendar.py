@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roadgeo.crashes.conditions import Arrays, usual_by_month, usual_conditions
+from roadgeo.crashes.dayparts import alike_hours, hour_of_kind
 from roadgeo.crashes.days_off import holiday_table, weekend
 from roadgeo.crashes.regression import Term, fit_terms, smooth
 from roadgeo.io.state import Stored
@@ -16,6 +17,7 @@ _GROUPS = {
     "time_of_week": ("hour", "sharp_hour", "weekend_hour", "weekday", "week_hour"),
     "holiday": ("holiday_hour", "holiday_name", "near_holiday", "year_end"),
     "season": ("season",),
+    "day_of_month": ("day_of_month",),
 }
 
 
@@ -39,6 +41,7 @@ def describe_hours(times: pd.DatetimeIndex, timezone: str, region: str | list[st
             "hour": wall.hour,
             "weekday": np.where(today, rest, weekday),
             "working": working,
+            "day_of_month": day.day - 1,
             "month": wall.month - 1,
             "week": np.minimum((wall.day_of_year - 1) // 7, 51),
             "holiday": table["name"].reindex(day).array,
@@ -55,7 +58,8 @@ class CalendarRates(Stored):
     """A log-linear model of the network's hourly crashes.
 
     Each month's own level is fitted beside the other terms, so that a trend or a change in
-    reporting is not taken for a season. Later hours keep the latest level: no trend is extended.
+    reporting is not taken for a season. Later hours keep the latest level and the latest pattern
+    over the day: no trend is extended.
     """
 
     def fit(
@@ -72,7 +76,8 @@ class CalendarRates(Stored):
         self.holiday_names_ = sorted(clock["holiday"].dropna().unique())
         known = {n: v for n, v in conditions.items() if np.nansum(v) > 0 and _enough(v)}
         self.usual_ = usual_conditions(known, month, lat)
-        terms = self._terms(clock) | _drift(hours)
+        drift = _drift(hours, clock)
+        terms = self._terms(clock) | drift
         for name, values in known.items():
             filled = np.where(np.isnan(values), self.usual_[name][month], values)
             terms[name] = Term(np.zeros(len(hours), int), np.eye(1), 0.3, filled)
@@ -91,11 +96,11 @@ class CalendarRates(Stored):
             effect = np.where(self._blind(known), np.nan, self.weather_effect(known, month))
             mean = usual_by_month(np.exp(effect), month)
             self.spread_ = np.log(mean) - usual_by_month(effect, month)
-        self.drift_ = np.sum([effects[n][terms[n].level] for n in _drift(hours)], 0, np.float32)
+        self.drift_ = np.sum([effects[n][t.level] * t.value for n, t in drift.items()], 0, "f4")
         return self
 
     def parts(self, clock: pd.DataFrame) -> Arrays:
-        """The log multipliers of the time of the week, of holidays and of the season."""
+        """The log multipliers of the time of the week, holidays, the season and pay days."""
         levels = self._levels(clock)
         return {
             group: np.sum([np.append(self.effects_[name], 0)[levels[name]] for name in names], 0)
@@ -139,6 +144,7 @@ class CalendarRates(Stored):
             "near_holiday": np.where(near < 0, -1, 8 * near + in_day // 3),
             "year_end": clock["year_end"].to_numpy(),
             "season": clock["week"].to_numpy(),
+            "day_of_month": clock["day_of_month"].to_numpy(),
         }
 
     def _terms(self, clock: pd.DataFrame) -> dict[str, Term]:
@@ -154,6 +160,7 @@ class CalendarRates(Stored):
             "near_holiday": (np.kron(np.eye(3), day), 0.1),
             "year_end": (smooth(14, 4, cyclic=False), 0.2),
             "season": (smooth(52, 6), 0.1),
+            "day_of_month": (smooth(31, 8), 0.03),
         }
         return {name: Term(level, *priors[name]) for name, level in self._levels(clock).items()}
 
@@ -162,14 +169,15 @@ def _enough(values: np.ndarray) -> bool:
     return bool(np.isfinite(values).sum() >= 168)
 
 
-def _drift(hours: pd.DatetimeIndex) -> dict[str, Term]:
-    """Slow and passing changes of level, by periods of about a month."""
+def _drift(hours: pd.DatetimeIndex, clock: pd.DataFrame) -> dict[str, Term]:
+    """Changes of level by periods of about a month, and how the day's pattern used to differ."""
     days = (hours[-1] - hours).days.to_numpy()
     period = pd.factorize(days // max(30, days[0] // 120))[0]
     count = period.max() + 1
     return {
         "trend": Term(period, smooth(count, 18, cyclic=False), 0.1),
         "spell": Term(period, np.eye(count), 0.05),
+        "old_hours": Term(hour_of_kind(clock), alike_hours(4), 0.1, 1 - np.exp(-days / 240)),
     }
 
 

@@ -193,8 +193,9 @@ def combined(now: Mapping[str, np.ndarray], past: Mapping[str, np.ndarray]) -> A
     """All conditions, from `present` and `recent` ones of the same shape."""
     found = {**now, **past}
     if "wet_spell" in found:
-        rain = found["wet"] - found.get("snow", 0)
-        found["onset"] = rain * np.clip(1 - 10 * found.pop("wet_spell"), 0, 1)
+        rain, spell = found["wet"] - found.get("snow", 0), found.pop("wet_spell")
+        found["onset"] = rain * np.clip(1 - 10 * spell, 0, 1)
+        found["long_wet"] = spell**2  # After a day or two of it, fewer people drive.
     if "recent_thaw" in found:
         found["refreeze"] = found["freezing"] * found.pop("recent_thaw")
     return found

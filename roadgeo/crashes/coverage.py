@@ -1,11 +1,14 @@
 """When and where a crash feed was recording. Elsewhere, no record does not mean no crash."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from roadgeo.crashes.duplicates import without_duplicates
 from roadgeo.crashes.records import local_dates
 from roadgeo.crashes.roads import plane_km
 from roadgeo.errors import InputError
@@ -55,6 +58,7 @@ def feed_coverage(crashes: pd.DataFrame, timezone: str, *, thin: bool = True) ->
     With `thin`, periods that hold only a fraction of their crashes are left out too: a start-up,
     months in which few crashes were located, or last weeks whose reports are not in yet.
     """
+    crashes = without_duplicates(crashes)
     dates = local_dates(crashes, timezone)
     matched = dates[crashes["segment_id"].notna()].dropna()
     if matched.empty:
@@ -93,8 +97,10 @@ def _holes(counts: np.ndarray) -> np.ndarray:
         return hole
     # Medians of the spacing and size of the nearest crash days, which other holes do not move.
     spacing, size = pd.Series(empty + 1.0), pd.Series(counts[busy][1:])
-    rate = size.rolling(side, min_periods=5).median() / spacing.rolling(side, min_periods=5).apply(
-        lambda steps: np.minimum(steps, 5 * np.median(steps)).mean(), raw=True
+    steps = pd.DataFrame(sliding_window_view(np.append([np.nan] * (side - 1), spacing), side))
+    longest = 5 * spacing.rolling(side, min_periods=5).median()
+    rate = size.rolling(side, min_periods=5).median() / steps.clip(upper=longest, axis=0).mean(
+        axis=1
     )
     due = empty * np.fmin(rate.shift(1), rate.shift(-side)).fillna(rate.median()).to_numpy()
     for gap in np.flatnonzero((empty >= 3) & (due >= 20)):
@@ -140,13 +146,60 @@ def _leading(marks: np.ndarray) -> np.ndarray:
     return np.arange(len(marks)) < np.append(0, np.cumsum(np.where(marks, 1, -3))).argmax()
 
 
-def covered_segments(segments: pd.DataFrame, crashes: pd.DataFrame) -> np.ndarray:
+def covered_segments(
+    segments: pd.DataFrame,
+    crashes: pd.DataFrame,
+    *,
+    area: np.ndarray | None = None,
+    omitted: Collection[str] | None = None,
+) -> np.ndarray:
+    """Which segments the feed covers: those in its `area`, less the road classes `omitted`.
+
+    Either is found from the crashes unless it is given.
+    """
+    counts = crash_counts(segments, crashes)
+    area = _recorded_area(segments, counts) if area is None else area
+    if omitted is None:
+        omitted = _omitted_classes(segments[area], counts[area])
+    return area & ~road_classes(segments).isin(omitted).to_numpy()
+
+
+def road_classes(segments: pd.DataFrame) -> pd.Series:
+    """Each segment's class as text, empty if unknown."""
+    return segments.reindex(columns=["road_class"])["road_class"].astype("str").fillna("")
+
+
+def _omitted_classes(segments: pd.DataFrame, counts: np.ndarray) -> list[str]:
+    """Major classes with under a fifth of the crashes a metre of the streets around them.
+
+    Major means a motorway or a trunk road, or more traffic than where the median crash is. Such
+    roads have several times an average street's crashes, unless another authority records them.
+    A minor class may truly have none.
+    """
+    if not counts.any():
+        return []
+    classes, length = road_classes(segments), segments["length_m"].to_numpy(float)
+    major = {"motorway", "trunk"}
+    aadt = segments.reindex(columns=["aadt"])["aadt"].astype(float)
+    if counts[counted := aadt.notna().to_numpy()].sum() > counts.sum() / 2:
+        usual = np.quantile(aadt[counted], 0.5, weights=counts[counted], method="inverted_cdf")
+        traffic = aadt.groupby(classes).median()
+        major |= set(traffic.index[traffic > usual]) - {""}
+    streets = ~classes.str.removesuffix("_link").isin(major).to_numpy()
+    square = pd.factorize(np.floor(plane_km(segments) / 2) @ [1, 2**20])[0]
+    metres = np.maximum(np.bincount(square, length * streets), 2000)
+    due = (np.bincount(square, counts * streets) / metres)[square] * length
+    totals = pd.DataFrame({"seen": counts, "due": due}).groupby(classes.to_numpy()).sum()
+    lacking = totals.index[(totals["due"] >= 40) & (totals["seen"] < totals["due"] / 5)]
+    return [name + link for name in lacking if name in major for link in ("", "_link")]
+
+
+def _recorded_area(segments: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
     """Which segments lie in the area that the crashes come from.
 
     The rest lie in districts with next to no records, although roads of their kind would have had
     many. With few crashes, only large districts can be told.
     """
-    counts = crash_counts(segments, crashes)
     xy = plane_km(segments)
     size = max(0.2, np.ptp(xy, axis=0).max() / 600)
     cell = tuple(((xy - xy.min(axis=0)) / size).astype(int).T)
@@ -173,8 +226,8 @@ def crash_counts(segments: pd.DataFrame, crashes: pd.DataFrame) -> np.ndarray:
 
 def _kinds(segments: pd.DataFrame) -> np.ndarray:
     """Groups of roads with like rates: by class, and by how much traffic passes."""
-    known = segments.reindex(columns=["road_class", "aadt", "flow"])
-    classes = known["road_class"].astype("str").fillna("")
+    known = segments.reindex(columns=["aadt", "flow"])
+    classes = road_classes(segments)
     traffic = known["aadt" if known["aadt"].notna().mean() > 0.8 else "flow"].astype(float)
     busy = np.ceil(4 * traffic.groupby(classes).rank(pct=True)).fillna(0).to_numpy(int)
     return 5 * pd.factorize(classes)[0] + busy

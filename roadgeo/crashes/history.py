@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roadgeo.crashes.coverage import Coverage
-from roadgeo.crashes.records import local_dates
+from roadgeo.crashes.records import CODED_HOURS, local_dates
 from roadgeo.io.state import Stored
 
 _MOST_CASES = 200_000
@@ -30,6 +30,8 @@ class History:
     day_of_hour: np.ndarray
     sharp: np.ndarray
     """Whether its time is a full hour."""
+    along_m: np.ndarray
+    """Its place on its segment, or NaN."""
 
     @classmethod
     def of(
@@ -50,10 +52,17 @@ class History:
         times = pd.DatetimeIndex(pd.to_datetime(crashes["time"], utc=True))
         at = hours.get_indexer(times.floor("h"))
         sharp = times.tz_convert(coverage.timezone).minute == 0
-        order = np.lexsort((sharp, rows, at, days))
+        along = crashes["along_m"].to_numpy(float, na_value=np.nan)
+        order = np.lexsort((along, sharp, rows, at, days))
         order = order[((rows >= 0) & covered[rows])[order]]
         day_of_hour = coverage.days.get_indexer(wall.normalize())
-        return cls(rows[order], days[order], at[order], hours, wall, day_of_hour, sharp[order])
+        rows, days, at, sharp, along = (each[order] for each in (rows, days, at, sharp, along))
+        return cls(rows, days, at, hours, wall, day_of_hour, sharp, along)
+
+    @property
+    def split(self) -> int:
+        """How many crashes make the first three quarters, which are asked to foretell the last."""
+        return 3 * len(self.rows) // 4
 
     @property
     def timed(self) -> np.ndarray:
@@ -78,12 +87,13 @@ class History:
         kept = np.sort(rng.permutation(np.flatnonzero((at >= 0) & (at < hours)))[:_MOST_CASES])
         return self.rows[kept], at[kept]
 
-    def by_segment(self, length_m: np.ndarray) -> np.ndarray:
-        """Crashes on each segment. Older ones count for less if the sites have clearly moved.
+    def by_segment(self, length_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Crashes on each segment before the `split`, and in all.
 
-        The rate of fading is that with which the first three quarters best foretell the last.
+        Older ones count for less if the sites have clearly moved. The rate of fading is that with
+        which the crashes before the split best foretell the rest.
         """
-        known = 3 * len(self.rows) // 4
+        known = self.split
 
         def faded(count: int, half_life: float) -> np.ndarray:
             weights = 0.5 ** ((self.days[count - 1] - self.days[:count]) / half_life)
@@ -96,7 +106,8 @@ class History:
 
         gains = np.array([foresight(half_life) for half_life in _HALF_LIVES]) - foresight(np.inf)
         sure = gains.mean(axis=1) - 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
-        return faded(len(self.rows), _HALF_LIVES[sure.argmax()] if sure.max() > 0 else np.inf)
+        best = _HALF_LIVES[sure.argmax()] if sure.max() > 0 else np.inf
+        return faded(known, best), faded(len(self.rows), best)
 
     def by_hour(self, which: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Crashes in each hour. One with no time of day is spread over its day."""
@@ -116,9 +127,11 @@ class History:
             month
         ]
         hour, sharp = self.wall.hour[self.at[self.timed]], self.sharp[self.timed]
-        if not self.timed.all() and not sharp[hour == 0].any() and (hour != 0).any():
-            # Where 00:00 stood for "unknown", the true midnights were lost with it.
-            seen[self.wall.hour == 0] *= 1.001 - sharp[hour != 0].mean()
+        others = sharp[~np.isin(hour, list(CODED_HOURS))]
+        for coded in CODED_HOURS:
+            if not self.timed.all() and not sharp[hour == coded].any() and len(others):
+                # Where a full hour stood for "unknown", the crashes truly at it were lost too.
+                seen[self.wall.hour == coded] *= 1.001 - others.mean()
         return counts, seen
 
 

@@ -1,6 +1,6 @@
 """What the default and the published risk model share: their inputs, predictions and reasons."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
@@ -11,6 +11,7 @@ from roadgeo.crashes import conditions, reasons
 from roadgeo.crashes.conditions import Arrays, UniformWeather, Weather
 from roadgeo.crashes.coverage import before, covered_segments, feed_coverage
 from roadgeo.crashes.days_off import resolve_holidays
+from roadgeo.crashes.duplicates import without_duplicates
 from roadgeo.crashes.history import History, HistoryBaseline
 from roadgeo.crashes.situations import Hours, Situations, Surroundings
 from roadgeo.crashes.trees import Classifier, effect_curves, split_points
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from roadgeo.figures import Figure
 
 WeatherLike: TypeAlias = Weather | pd.DataFrame | None
+Covered: TypeAlias = np.ndarray | Callable[[pd.DataFrame, pd.DataFrame], np.ndarray] | None
 
 FEWEST_CRASHES = 10
 UNSETTLED_HOURS = 3
@@ -60,7 +62,7 @@ class HourlyModel(Model):
         weather: WeatherLike = None,
         *,
         until: Any = None,
-        covered: np.ndarray | None = None,
+        covered: Covered = None,
         features: Iterable[str] = (),
         drift: Iterable[str] = (),
     ) -> Self:
@@ -72,11 +74,12 @@ class HourlyModel(Model):
             At least `segment_id`, `lon`, `lat` and `length_m`, as from `roadgeo.load_segments`.
         crashes
             `segment_id` and UTC `time`, or a local `date` where the time is unknown, as from
-            `match_crashes`. No other column is read.
+            `match_crashes`. Of the other columns, only `along_m` and `status` are read.
         weather
             A `WeatherField`, or a table of hourly weather for the whole network.
         covered
-            Which segments the crash feed covers. Default: found from the crashes.
+            Which segments the crash feed covers, or a function that finds them from the segments
+            and the crashes learned from. Default: `covered_segments`.
         features, drift
             Further columns of `segments` to learn from, and those that `weather` needs.
         """
@@ -180,7 +183,7 @@ class HourlyModel(Model):
         segments: pd.DataFrame,
         crashes: pd.DataFrame,
         until: pd.Timestamp | None,
-        covered: np.ndarray | None,
+        covered: Covered,
     ) -> History:
         """Find when and where crashes were recorded, and those to learn from."""
         for name in sorted({"segment_id", "lon", "lat", "length_m"} - set(segments)):
@@ -192,8 +195,10 @@ class HourlyModel(Model):
         self.length_m_ = np.maximum(segments["length_m"].to_numpy(float), 0.1)
         _check_enough(crashes["segment_id"].isin(self.segment_ids_).sum())
         self.coverage_ = feed_coverage(crashes, self.timezone)
-        if covered is None:
-            covered = covered_segments(segments, crashes[self.coverage_.holds(crashes)])
+        if covered is None or callable(covered):
+            covered = (covered or covered_segments)(
+                segments, crashes[self.coverage_.holds(crashes)]
+            )
         self.covered_ = np.asarray(covered, bool)
         history = History.of(crashes, self.segment_ids_, self.covered_, self.coverage_, end=until)
         self.crashes_ = _check_enough(len(history.rows))
@@ -249,7 +254,9 @@ def as_crashes(crashes: pd.DataFrame) -> pd.DataFrame:
     """The only columns that a model reads. What was recorded at a crash is no feature."""
     if "segment_id" not in crashes or not {"time", "date"} & set(crashes):
         raise InputError("Crashes need `time` and `segment_id`, which `match_crashes` adds.")
-    table = pd.DataFrame(crashes).reindex(columns=["segment_id", "time", "date"])
+    table = pd.DataFrame(without_duplicates(crashes)).reindex(
+        columns=["segment_id", "time", "date", "along_m"]
+    )
     return table.assign(time=pd.to_datetime(table["time"], utc=True)).reset_index(drop=True)
 
 

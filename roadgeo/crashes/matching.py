@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadgeo.crashes.duplicates import repeated_rows
 from roadgeo.crashes.records import default_positions
 
 _TIE_M = 0.05  # Roads this close to equally near meet at the crash.
@@ -30,6 +31,7 @@ def match_crashes(
     *,
     tolerance_m: float = 30.0,
     keep_piles: bool = False,
+    keep_duplicates: bool = False,
     earlier: np.ndarray | None = None,
 ) -> gpd.GeoDataFrame:
     """The crashes, none dropped, with `segment_id`, `status`, `distance_m` and `along_m`.
@@ -38,25 +40,29 @@ def match_crashes(
     or pass over one another, `road_level` and `road_name` decide if the crashes have them. A tie
     then goes to the busiest road, and an undecided overpass is marked `ambiguous`.
 
-    Unless `keep_piles`, crashes at a geocoder's default position stay unmatched. The rows marked
+    Unless `keep_piles`, crashes at a geocoder's default position stay unmatched, and unless
+    `keep_duplicates`, so do rows that clearly repeat another row's crash. The rows marked
     `earlier` are judged among themselves, so that later crashes cannot change their status.
     """
     points = crash_points(crashes, segments.crs)
     shapes, lines = points.to_numpy(), segments.geometry.to_numpy()
     row, distance, ambiguous = _nearest(shapes, crashes, segments, tolerance_m)
     (x, y), (west, south, east, north) = shapely.bounds(shapes).T[:2], segments.total_bounds
-    piled = np.zeros(len(crashes), bool)
-    if not keep_piles:
-        places = pd.DataFrame({"x": x, "y": y, "row": row, "name": _given(crashes, "road_name")})
-        piled = default_positions(places)
-        if earlier is not None:
-            piled[earlier] = default_positions(places[earlier])
-    found = (row >= 0) & ~piled
+    places = pd.DataFrame({"x": x, "y": y, "row": row, "gap": distance})
+    places["name"] = _given(crashes, "road_name")
+    piled, repeated = np.zeros((2, len(crashes)), bool)
+    for rows in [slice(None)] + ([] if earlier is None or earlier.all() else [earlier]):
+        if not keep_piles:
+            piled[rows] = default_positions(places[rows])
+        if not keep_duplicates:
+            repeated[rows] = repeated_rows(crashes[rows], np.where(piled, np.nan, x)[rows], y[rows])
+    found = (row >= 0) & ~piled & ~repeated
     inside = (x >= west) & (x <= east) & (y >= south) & (y <= north)
     undated = pd.isna(_given(crashes, "time")) & pd.isna(_given(crashes, "date"))
     cases = {
         "no_position": np.isnan(x),
         "default_position": piled,
+        "duplicate": repeated,
         "outside": ~found & ~inside,
         "too_far": ~found,
         "no_time": undated,

@@ -1,5 +1,7 @@
 """Which segments lie around each segment, and what they say about it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -11,6 +13,7 @@ _RANKS = {"motorway": 7, "trunk": 6, "primary": 5, "secondary": 4, "tertiary": 3
 _AT_JUNCTIONS = ("rank", "flow", "aadt", "betweenness", "speed_limit_kmh", "lanes", "length_m")
 _REACH_KM = 20
 _BESIDE_M = 60
+_TILES_KM = (1, 3, 9)
 
 
 class Neighbours:
@@ -23,7 +26,7 @@ class Neighbours:
 
     def __init__(self, segments: pd.DataFrame) -> None:
         self._segments, self._xy = segments, plane_km(segments)
-        count = len(segments)
+        self.count = count = len(segments)
         known = segments.reindex(columns=["from_node", "to_node", "name", "source_id"])
         self._nodes = pd.factorize(pd.concat([known["from_node"], known["to_node"]]))[0]
         self._nodes = self._nodes.reshape(2, count)
@@ -51,6 +54,23 @@ class Neighbours:
             "carriageway": _links(_nearest(np.column_stack([on_street, one_way]), 6)),
             "area": _links(self._near),
         }
+
+    def pools(self, values: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+        """Sums of `values` ever wider around each segment, and whether its own are among them.
+
+        After the rings come the whole street, and squares of three sizes, each in three positions.
+        """
+        yield values, True
+        for ring in self.rings.values():
+            yield ring @ values, False
+        groupings = [[self._street]]
+        for side in _TILES_KM:
+            corners = (np.floor(self._xy / side + shift) for shift in (0, 1 / 3, 2 / 3))
+            groupings.append([pd.factorize(corner @ [1, 2**20])[0] for corner in corners])
+        for groups in groupings:
+            ones, starts = np.ones(self.count, "f4"), np.arange(self.count + 1)
+            members = [sparse.csr_array((ones, group, starts)) for group in groups]
+            yield np.mean([each @ (each.T @ values) for each in members], axis=0), True
 
     def setting(self) -> pd.DataFrame:
         """Features of each segment's surroundings, such as the busiest road that it meets."""

@@ -58,19 +58,16 @@ class SegmentRates(Model):
         roads = RoadEncoding.of(segments, features).matrix(segments).join(neighbours.setting())
         even = length * counts.sum() / length[covered].sum()
 
-        power = _regress(_power_terms(roads, length), counts, even, covered, least=None)
+        power = _power_terms(roads, length)
+        power = _weighted(power, regress(power, counts, even, covered, ridge=3))
         margin = np.log(even) + power.to_numpy().sum(axis=1)
         trees = self._boost(roads, counts, margin, covered)
         # Trees would carry the rate at the feed's edge on to every road beyond it.
         trees.loc[~covered, trees.columns.intersection(["east_km", "north_km"])] = 0
         self.from_features_ = np.exp(margin + trees.to_numpy().sum(axis=1))
 
-        fared = _neighbour_terms(neighbours, counts, self.from_features_ * covered)
-        # A negative weight would only recover a segment's own count from its neighbours' trees.
-        nearby = _regress(fared, counts, self.from_features_, covered, least=0)
-        means = self.from_features_ * np.exp(nearby.to_numpy().sum(axis=1))
-        traits = _traits(roads, length, means, _roughness(neighbours, counts, means, covered))
-        self.prior_, self.expected_ = shrink(counts, means, traits, covered)
+        self.covered_, self._setting = covered, (roads, length, neighbours)
+        nearby, self.prior_, self.expected_ = self._update(counts, self.from_features_)
 
         parts = pd.concat([power, trees], axis=1).drop(columns="")
         parts -= (length @ parts.to_numpy() / length.sum()).astype(np.float32)
@@ -80,8 +77,25 @@ class SegmentRates(Model):
         self.parts_["crash history"] = np.log(self.expected_ / self.prior_).astype(np.float32)
         return self
 
+    def given(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`prior_` and `expected_` for other `counts` of the same roads, with the same trees."""
+        scale = counts.sum() / self.from_features_[self.covered_].sum()
+        return self._update(counts, self.from_features_ * scale)[1:]
+
     def summary(self) -> dict[str, Any]:
         return {"Segments": len(self.expected_), "Trees": self.rounds_}
+
+    def _update(
+        self, counts: np.ndarray, means: np.ndarray
+    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """The neighbours' log multipliers, the means with them, and then with the own counts."""
+        (roads, length, neighbours), covered = self._setting, self.covered_
+        fared = _neighbour_terms(neighbours, counts, means * covered)
+        # A negative weight would only recover a segment's own count from its neighbours' trees.
+        nearby = _weighted(fared, regress(fared, counts, means, covered, ridge=30, least=0))
+        means = means * np.exp(nearby.to_numpy().sum(axis=1))
+        traits = _traits(roads, length, means, _roughness(neighbours, counts, means, covered))
+        return nearby, *shrink(counts, means, traits, covered)
 
     def _boost(
         self, roads: pd.DataFrame, counts: np.ndarray, margin: np.ndarray, covered: np.ndarray
@@ -125,8 +139,8 @@ def _adding_up(parts: pd.DataFrame, total: np.ndarray, length: np.ndarray) -> pd
     return parts.astype(np.float32)
 
 
-def _loss(counts: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> float:
-    return float(weight @ ((counts + _SIZE) * np.log1p(mean / _SIZE) - counts * np.log(mean)))
+def _loss(counts: np.ndarray, mean: np.ndarray, weight: np.ndarray, size: float = _SIZE) -> float:
+    return float(weight @ ((counts + size) * np.log1p(mean / size) - counts * np.log(mean)))
 
 
 def _power_terms(roads: pd.DataFrame, length: np.ndarray) -> pd.DataFrame:
@@ -170,24 +184,30 @@ def _traits(
     )
 
 
-def _regress(
+def _weighted(terms: pd.DataFrame, weights: np.ndarray) -> pd.DataFrame:
+    """The terms times the weights of `regress`, with the intercept as column ""."""
+    return (terms.assign(**{"": 1.0}) * weights).astype(np.float32)
+
+
+def regress(
     terms: pd.DataFrame,
     counts: np.ndarray,
     offset: np.ndarray,
     covered: np.ndarray,
-    least: float | None,
-) -> pd.DataFrame:
-    """The terms times their negative-binomial weights, with the intercept as column ""."""
-    terms = terms.assign(**{"": 1.0})
-    x, y, base = terms.to_numpy()[covered], counts[covered], offset[covered]
-    ridge = np.append(np.full(x.shape[1] - 1, 3.0 if least is None else 30.0), 0)
+    *,
+    ridge: float,
+    least: float = -3,
+    size: float = _SIZE,
+) -> np.ndarray:
+    """The terms' weights in a negative-binomial regression, and then the intercept."""
+    x, y, base = terms.assign(**{"": 1.0}).to_numpy()[covered], counts[covered], offset[covered]
+    penalty = np.append(np.full(x.shape[1] - 1, ridge), 0)
     scale = np.full(len(y), 1 / y.sum())
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         mean = base * np.exp(x @ weights)
-        slope = x.T @ ((mean - y) * _SIZE / (_SIZE + mean)) + ridge * weights
-        return _loss(y, mean, scale) + ridge @ weights**2 / 2 * scale[0], slope * scale[0]
+        slope = x.T @ ((mean - y) * size / (size + mean)) + penalty * weights
+        return _loss(y, mean, scale, size) + penalty @ weights**2 / 2 * scale[0], slope * scale[0]
 
-    bounds = [(-3 if least is None else least, 3)] * (x.shape[1] - 1) + [(-10, 10)]
-    weights = optimize.minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=bounds).x
-    return (terms * weights).astype(np.float32)
+    bounds = [(least, 3)] * (x.shape[1] - 1) + [(-10, 10)]
+    return optimize.minimize(loss, np.zeros(x.shape[1]), jac=True, bounds=bounds).x

@@ -9,6 +9,9 @@ import shapely
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+CODED_HOURS = {0: (2, 1), 12: (3, 30)}
+"""Hours that may stand for "unknown": by what factor, and on how many days, they must stand out.
+Noon takes more evidence, as it can be a real peak."""
 _SHIFT_REACH_M = 250
 _SHIFT_CELL_M = 5
 _ON_ROAD_M = 10
@@ -22,20 +25,22 @@ def local_dates(crashes: pd.DataFrame, timezone: str) -> pd.Series:
     return days.fillna(pd.to_datetime(given["date"]).dt.as_unit("us"))
 
 
-def coded_midnights(times: pd.Series, timezone: str) -> np.ndarray:
-    """Which times are 00:00 sharp, if far more are than at the full hours around midnight."""
-    wall = times.dt.tz_convert(timezone)
+def coded_times(times: pd.Series, timezone: str, hour: int) -> np.ndarray:
+    """Which times are that one of `CODED_HOURS` sharp, if far more are than at the hours around."""
+    wall = times.dt.tz_convert(timezone).dt.tz_localize(None)
     sharp = (wall.dt.minute == 0) & (wall.dt.second == 0)
-    midnight = (sharp & (wall.dt.hour == 0)).to_numpy()
-    usual = (sharp & wall.dt.hour.isin([22, 23, 1])).sum() / 3
-    return midnight & (midnight.sum() > 2 * usual + 4 * np.sqrt(usual + 1))
+    marked = (sharp & (wall.dt.hour == hour)).to_numpy()
+    usual = (sharp & wall.dt.hour.isin((hour + np.array([-2, -1, 1])) % 24)).sum() / 3
+    excess, fewest_days = CODED_HOURS[hour]
+    far_more = marked.sum() > excess * usual + 4 * np.sqrt(usual + 1)
+    return marked & (far_more and wall[marked].nunique() >= fewest_days)
 
 
 def default_positions(places: pd.DataFrame) -> np.ndarray:
     """Which crashes lie where a geocoder puts the addresses that it cannot find.
 
-    `places` has `x`, `y`, the nearest segment's `row` (or -1) and the reported road's `name`. Such
-    a point has crashes from many different roads, or many times the crashes of the worst segment.
+    `places` has `x`, `y`, the nearest segment's `row` (or -1) and `gap`, and the reported road's
+    `name`. Such a point has crashes from many roads, or many times those of the worst segment.
     """
     site = places.groupby(["x", "y"]).ngroup().fillna(-1).to_numpy(int)
     sizes = pd.Series(site[site >= 0]).value_counts()
@@ -47,7 +52,10 @@ def default_positions(places: pd.DataFrame) -> np.ndarray:
         if said.nunique() >= 15 and said.value_counts(normalize=True).iloc[:4].sum() < 0.5
     ]
     # Where a feed snaps all of its crashes to junctions or midpoints, large piles are natural.
-    excess = 10 if sizes[sizes > 1].sum() - piles.iloc[:5].sum() > (sizes == 1).sum() else 4
+    snapped = sizes[sizes > 1].sum() - piles.iloc[:5].sum() > (sizes == 1).sum()
+    excess = 10 if snapped else 4
+    if snapped and places["row"].nunique() < 200:  # Among so few, one road may dwarf the rest.
+        piles = piles[~piles.index.isin(site[places["gap"] < 1])]
     for count in range(1, min(len(piles), 5) + 1):
         others = places["row"][~np.isin(site, piles.index[:count]) & (places["row"] >= 0)]
         if others.nunique() >= 20 and piles.iloc[count - 1] >= excess * others.value_counts().max():

@@ -7,10 +7,11 @@ from roadgeo.crashes import conditions
 from roadgeo.crashes.calendar import CalendarRates, smooth_level
 from roadgeo.crashes.conditions import Arrays, Weather
 from roadgeo.crashes.coverage import YEAR_HOURS
-from roadgeo.crashes.dayparts import fit_dayparts, part_of_week
+from roadgeo.crashes.dayparts import fit_dayparts, hour_of_kind
 from roadgeo.crashes.history import History
 from roadgeo.crashes.hourly import UNSETTLED_HOURS, HourlyModel, Training
 from roadgeo.crashes.neighbours import Neighbours, class_rank
+from roadgeo.crashes.persistence import persistence
 from roadgeo.crashes.rates import SegmentRates
 from roadgeo.crashes.reasons import is_own
 from roadgeo.crashes.roads import plane_km
@@ -22,7 +23,7 @@ from roadgeo.weather.sun import glare
 # Small, heavily damped trees in a fixed number did better on later years than early stopping.
 _MOST_TREES, _CRASHES_A_TREE = 64, 250
 _TREES = {
-    "max_depth": 4,
+    "max_depth": 3,
     "eta": 0.3,
     "min_child_weight": 30,
     "reg_lambda": 1000,
@@ -55,13 +56,16 @@ class RiskModel(HourlyModel):
 
     def _learn(self, training: Training) -> Situations:
         segments, history, hours, weather, features = training
-        counts = history.by_segment(self.length_m_)
+        earlier, counts = history.by_segment(self.length_m_)
         neighbours = Neighbours(segments)
         self._rates = rates = SegmentRates(seed=self.seed).fit(
             segments, counts, self.covered_, features=features, neighbours=neighbours
         )
         self.road_parts_, self.roads_ = rates.parts_, _hourly_roads(segments, rates, features)
-        shares = rates.expected_ / rates.expected_[self.covered_].sum()
+        lasting = persistence(history, rates, earlier, self.length_m_)
+        self.road_parts_["crash history"] += lasting.astype(np.float32)
+        shares = rates.expected_ * np.exp(lasting)
+        shares /= shares[self.covered_].sum()
         zone = self.surroundings_.zones.of_segment
         by_zone = np.bincount(zone, shares * self.covered_, len(self.surroundings_.zones.rows))
 
@@ -113,17 +117,15 @@ class RiskModel(HourlyModel):
         """Fit `dayparts_` and draw the sample, with the log odds it has before the weather's."""
         rng = np.random.default_rng(self.seed)
         rows, at = history.cases(len(weights), rng)
-        part = part_of_week(hours.clock)
-        self.dayparts_, left_out = fit_dayparts(
-            rows, part[at], history.day_of_hour[at], neighbours.rings.values()
-        )
+        part = hour_of_kind(hours.clock)
+        self.dayparts_, left_out = fit_dayparts(rows, part[at], history.day_of_hour[at], neighbours)
         # Within years, so that roadworks or new geocoding are not blamed on the weather.
         period = np.arange(len(weights)) * max(round(len(weights) / YEAR_HOURS), 1) // len(weights)
         sample = matched_sample(rows, at, weights, period, rng)
         weighted = pd.DataFrame(weathered[: len(weights)] * weights[:, None]).groupby(period).sum()
         climate = weighted.to_numpy() / np.bincount(period, weights)[:, None]
         zone = self.surroundings_.zones.of_segment[sample.rows]
-        margin = left_out[np.arange(len(zone)) % len(rows), part[sample.hours]]
+        margin = left_out.effect(np.arange(len(zone)) % len(rows), part[sample.hours])
         return sample, margin - np.log(CONTROLS * climate[period[sample.hours], zone])
 
     def _learn_trees(
@@ -178,8 +180,7 @@ class RiskModel(HourlyModel):
         return self.calendar_.weather_effect(seen.conditions, seen.clock("month"))
 
     def _daypart(self, seen: Situations) -> np.ndarray:
-        part = part_of_week(seen.hours.clock)[seen.at]
-        return self.dayparts_.take(seen.rows * self.dayparts_.shape[1] + part)
+        return self.dayparts_.effect(seen.rows, hour_of_kind(seen.hours.clock)[seen.at])
 
     def _level(self, times: pd.DatetimeIndex) -> np.ndarray:
         knots = pd.DatetimeIndex(self.level_.index).as_unit("s").asi8

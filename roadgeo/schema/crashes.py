@@ -47,19 +47,19 @@ STATUS = Column(
     "`matched`; `ambiguous`: given to the nearer of roads that pass over one another; `no_time`: "
     "on a segment, but without a date, so no model uses it. Without a segment: `too_far` from any "
     "road; `outside` the box around the roads; `no_position`; `default_position`: at a point "
-    "where a geocoder puts what it cannot find.",
+    "where a geocoder puts what it cannot find; `duplicate`: another row has the same crash.",
     "category",
     categories=(
         *("matched", "ambiguous", "no_time"),
-        *("too_far", "outside", "no_position", "default_position"),
+        *("too_far", "outside", "no_position", "default_position", "duplicate"),
     ),
 )
 EXPECTED = Column("expected_crashes", "Expected crashes", "Crashes expected in the hour.")
 IN_COVERAGE = Column(
     "in_coverage",
     "In the crash feed's area",
-    "False for a road outside the area that the crash records cover. Its risk comes from its "
-    "features alone.",
+    "False for a road outside the area that the crash records cover, or of a class that they "
+    "omit. Its risk comes from its features alone.",
     "flag",
 )
 

@@ -70,3 +70,25 @@ def test_roads_beyond_the_feeds_area_are_marked():
 def test_a_sparse_feed_still_covers_its_town():
     segments = town.grid(30)
     assert covered_segments(segments, town.crashes(segments, town.weather(town.hours()), 150)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "aadt", "share", "count", "covered"),
+    [
+        ("motorway", None, 0.02, 8000, False),
+        ("Interstate", 90_000, 0, 8000, False),
+        ("motorway", None, 0.2, 8000, True),
+        ("motorway", None, 0, 200, True),
+        ("service", 200, 0, 8000, True),
+    ],
+)
+def test_only_a_major_class_with_next_to_no_records_is_omitted(name, aadt, share, count, covered):
+    segments = town.grid()
+    crashes = town.crashes(segments, town.weather(town.hours()), count)
+    road = segments["name"] == "Street 5"
+    segments.loc[road, "road_class"] = name
+    segments["aadt"] = np.where(road, aadt, 5000) if aadt else np.nan
+    lost = crashes["segment_id"].isin(segments["segment_id"][road]) & (
+        crashes.index >= share * count
+    )
+    assert covered_segments(segments, crashes[~lost]).tolist() == (covered | ~road).tolist()

@@ -5,7 +5,7 @@ import pytest
 
 from roadgeo.crashes import find_shift, match_crashes
 from roadgeo.crashes.matching import crash_points
-from roadgeo.crashes.records import coded_midnights
+from roadgeo.crashes.records import coded_times
 from tests.crashes import town
 
 CROSSROADS = [[(0, 0), end] for end in [(100, 0), (0, 100), (-100, 0), (0, -100)]]
@@ -127,9 +127,23 @@ def test_true_or_merely_vague_positions_have_no_shift():
     assert find_shift(vague, segments) is None
 
 
+@pytest.mark.parametrize("hour", [0, 12])
 @pytest.mark.parametrize("resolution", ["min", "h"])
-def test_midnight_is_a_code_only_where_it_is_far_too_common(resolution):
+def test_midnight_or_noon_is_a_code_only_where_it_is_far_too_common(resolution, hour):
     honest = scattered(town.grid(), 2000)["time"].dt.floor(resolution)
-    coded = honest.mask(honest.index < 200, honest.dt.tz_convert(town.ZONE).dt.normalize())
-    assert not coded_midnights(honest, town.ZONE).any()
-    assert coded_midnights(coded, town.ZONE)[:200].all()
+    day = honest.dt.tz_convert(town.ZONE).dt.tz_localize(None).dt.normalize()
+    code = (day + pd.Timedelta(hours=hour)).dt.tz_localize(town.ZONE)
+    assert not coded_times(honest, town.ZONE, hour).any()
+    assert coded_times(honest.mask(honest.index < 400, code), town.ZONE, hour)[:400].all()
+
+
+def test_a_few_days_of_noons_are_no_code():
+    noons = pd.Series(pd.date_range(town.local("2023-05-01 12:00"), periods=10).repeat(20))
+    assert not coded_times(noons, town.ZONE, 12).any()
+
+
+def test_the_one_bad_road_of_a_small_feed_of_midpoints_is_kept():
+    segments = town.grid(4)
+    rows = [*np.random.default_rng(0).choice(len(segments), 150), *[3] * 200]
+    crashes = segments[["lon", "lat"]].iloc[rows].assign(time=town.hours()[::50][: len(rows)])
+    assert set(match_crashes(crashes, segments)["status"]) == {"matched"}

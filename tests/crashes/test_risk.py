@@ -225,6 +225,34 @@ def test_a_morning_road_is_told_from_an_evening_road():
     assert morning / evening > 2 > 1 > early / late
 
 
+def test_a_districts_night_life_is_shared_by_its_quiet_streets():
+    east = SEGMENTS["lon"] > SEGMENTS["lon"].quantile(0.6)
+    hour = CRASHES["time"].dt.tz_convert(town.ZONE).dt.hour
+    moved = CRASHES["segment_id"].isin(IDS[east]) & hour.between(11, 13)
+    crashes = CRASHES.assign(time=CRASHES["time"] - pd.Timedelta(hours=10) * moved.astype(int))
+    fitted = fit(crashes[:4000], None)
+    night, noon = (fitted.predict(IDS, town.local(f"2023-07-11 {h}:00")) for h in ("02", "12"))
+    quiet = SEGMENTS["road_class"] == "residential"
+    assert np.median((night / noon)[east & quiet]) > 3 * np.median((night / noon)[~east & quiet])
+
+
+def test_the_latest_pattern_over_the_day_is_kept():
+    hour = CRASHES["time"].dt.tz_convert(town.ZONE).dt.hour
+    unstaffed = hour.between(20, 23) & (CRASHES["time"] < town.local("2022-03-01"))
+    fitted = fit(CRASHES[~unstaffed], None)
+    assert total(fitted, "2023-03-14 22:00") / total(fitted, "2023-03-14 12:00") > 0.7
+
+
+def test_bursts_that_never_return_count_for_less():
+    rng = np.random.default_rng(0)
+    early = CRASHES[:3000][CRASHES["time"][:3000] < town.local(CUT)]
+    bursts = early.iloc[rng.choice(len(early), 60)].assign(segment_id=IDS[20:260:4])
+    bursts = bursts.iloc[np.arange(60).repeat(10)]
+    spread = bursts.assign(time=rng.choice(early["time"], len(bursts)))
+    once, lasting = (fit(pd.concat([early, more]), None).yearly_ for more in (bursts, spread))
+    assert once[20:260:4].sum() < 0.85 * lasting[20:260:4].sum()
+
+
 def test_the_published_recipe_runs_on_the_same_code(scores):
     published = fit(kind=PublishedRiskModel)
     found = score(published)

@@ -20,6 +20,11 @@ class Crashes(Source):
     keep_piles: bool = False
     """Trust every position, even one with so many crashes that it looks like a geocoder's
     default."""
+    keep_duplicates: bool = False
+    """Count every row as a crash, even one that clearly repeats another's time and place."""
+    omitted_classes: list[str] | None = None
+    """Road classes that the records leave out, such as `["motorway", "motorway_link"]`; `[]` for
+    none. Default: major classes with next to no records, unless `where` picks a kind of crash."""
     area: Source | None = None
     """Polygons of the area that the records cover. Default: found from where crashes are."""
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from roadgeo.crashes.coverage import before, covered_segments
+from roadgeo.crashes.coverage import before, covered_segments, road_classes
+from roadgeo.crashes.duplicates import without_duplicates
 from roadgeo.crashes.matching import crash_points, match_crashes
-from roadgeo.crashes.records import coded_midnights, find_shift, local_dates
+from roadgeo.crashes.records import CODED_HOURS, coded_times, find_shift, local_dates
 from roadgeo.errors import InputError, SettingsError, suggest
 from roadgeo.io.frames import free_names
 from roadgeo.io.moments import to_utc
@@ -32,6 +33,7 @@ _OUTCOMES = {
     "outside": "outside the road network",
     "no_position": "without a position",
     "default_position": "at a geocoder's default position",
+    "duplicate": "repeating the crash of another row",
 }
 
 
@@ -51,8 +53,8 @@ def read(context: Context) -> tuple[pd.DataFrame, gpd.GeoSeries | None]:
     freed = free_names(clashing, [*crashes, *_ADDED])
     crashes = crashes.rename(columns=dict(zip(clashing, freed, strict=True)))
     crashes["date"] = local_dates(crashes, context.settings.clock)
-    context.covers(crashes["lon"], crashes["lat"], crashes["date"].dt.tz_localize("UTC"))
-    _forget_coded_midnights(context, crashes)
+    context.covers(crashes["lon"], crashes["lat"], _without_strays(crashes["date"]))
+    _forget_coded_times(context, crashes)
     if section.area is None:
         return crashes, None
     area = context.accept(read_table(section.area, [], shapes=True)).geometry
@@ -64,7 +66,7 @@ def read(context: Context) -> tuple[pd.DataFrame, gpd.GeoSeries | None]:
 def run(context: Context, inputs: tuple[pd.DataFrame, gpd.GeoSeries | None]) -> None:
     crashes, area = inputs
     section = _section(context)
-    columns = ["segment_id", "level", "name", "from_node", "to_node", "aadt", "flow"]
+    columns = ["segment_id", "level", "name", "from_node", "to_node", "aadt", "flow", "road_class"]
     segments = context.store.read("segments", columns)
     points = _shifted(crash_points(crashes, segments.crs), crashes["source_file"], section)
     matched = match_crashes(
@@ -72,6 +74,7 @@ def run(context: Context, inputs: tuple[pd.DataFrame, gpd.GeoSeries | None]) -> 
         segments,
         tolerance_m=section.tolerance_m,
         keep_piles=section.keep_piles,
+        keep_duplicates=section.keep_duplicates,
         earlier=_earlier(context, crashes),
     )
     _report(context, matched)
@@ -82,6 +85,8 @@ def run(context: Context, inputs: tuple[pd.DataFrame, gpd.GeoSeries | None]) -> 
     matched["date"] = matched["date"].astype("date32[pyarrow]")
     ours = [column.name for column in CRASHES.columns if column.name in matched]
     context.store.write("crashes", matched[[*ours, *matched.columns.drop(ours)]], geometry="Point")
+    if (omitted := _stated_omissions(section, segments)) is not None:
+        context.store.write_model("crash_omitted", omitted)
     if area is not None:
         shape = area.to_crs(segments.crs).make_valid().union_all()
         shapely.prepare(shape)
@@ -92,20 +97,33 @@ def run(context: Context, inputs: tuple[pd.DataFrame, gpd.GeoSeries | None]) -> 
 
 
 def stored_crashes(store: Store, *more: str) -> pd.DataFrame:
-    """Every row's `time`, `date`, `segment_id` and any `more` columns, without geometry."""
-    crashes = store.read("crashes", ["time", "date", "segment_id", *more], geometry=False)
+    """Each crash's `time`, `date`, `segment_id` and any `more` columns, without duplicate rows."""
+    crashes = store.read("crashes", ["time", "date", "segment_id", "status", *more], geometry=False)
+    crashes = without_duplicates(crashes).reset_index(drop=True)
     return crashes.assign(date=pd.to_datetime(crashes["date"]).dt.as_unit("us"))
 
 
 def feed_area(store: Store, segments: pd.DataFrame, crashes: pd.DataFrame) -> np.ndarray:
-    """Which segments the feed covers: those in its stated `area`, or else as `crashes` show."""
-    stated = stated_area(store)
-    return covered_segments(segments, crashes) if stated is None else stated
+    """Which segments the feed covers: as `[crashes]` states, or else as `crashes` show."""
+    return covered_segments(
+        segments,
+        crashes,
+        area=store.model("crash_area", np.ndarray) if store.has_model("crash_area") else None,
+        omitted=store.model("crash_omitted", list) if store.has_model("crash_omitted") else None,
+    )
 
 
-def stated_area(store: Store) -> np.ndarray | None:
-    """Which segments lie in the `area` of `[crashes]`, if it has one."""
-    return store.model("crash_area", np.ndarray) if store.has_model("crash_area") else None
+def _stated_omissions(section: Crashes, segments: pd.DataFrame) -> list[str] | None:
+    """The road classes that the feed omits, or None if they are to be found."""
+    if section.omitted_classes is None:
+        # Crashes of one kind, such as those of pedestrians, may truly be absent from motorways.
+        return [] if section.where.keys() - {"time"} else None
+    known = sorted(road_classes(segments).unique())
+    for name in sorted(set(section.omitted_classes) - set(known)):
+        raise SettingsError(
+            f"crashes.omitted_classes: no road has the class {name!r}. {suggest(name, known)}"
+        )
+    return list(section.omitted_classes)
 
 
 def _section(context: Context) -> Crashes:
@@ -120,18 +138,26 @@ def _earlier(context: Context, crashes: pd.DataFrame) -> np.ndarray:
     return before(crashes, min(cuts), clock) if cuts else np.ones(len(crashes), bool)
 
 
-def _forget_coded_midnights(context: Context, crashes: pd.DataFrame) -> None:
+def _without_strays(dates: pd.Series) -> pd.Series:
+    """The dates as UTC times, less the odd one that is over a year from the rest."""
+    first, last = dates.quantile(0.01, "higher"), dates.quantile(0.99, "lower")
+    year = pd.Timedelta(days=366)
+    return dates[dates.between(first - year, last + year)].dt.tz_localize("UTC")
+
+
+def _forget_coded_times(context: Context, crashes: pd.DataFrame) -> None:
     zone = _section(context).timezone or context.settings.clock
     earlier = _earlier(context, crashes)
-    coded = coded_midnights(crashes["time"], zone)
-    coded[earlier] = coded_midnights(crashes["time"][earlier], zone)
-    if coded.any():
-        crashes.loc[coded, "date"] = local_dates(crashes[coded], zone)
-        crashes.loc[coded, "time"] = pd.NaT
-        context.note(
-            f"{coded.sum():,} crashes are at 00:00 sharp, far more than at the hours around it, "
-            "so 00:00 is read as an unknown time of day."
-        )
+    for hour in CODED_HOURS:
+        coded = coded_times(crashes["time"], zone, hour)
+        coded[earlier] = coded_times(crashes["time"][earlier], zone, hour)
+        if coded.any():
+            crashes.loc[coded, "date"] = local_dates(crashes[coded], zone)
+            crashes.loc[coded, "time"] = pd.NaT
+            context.note(
+                f"{coded.sum():,} crashes are at {hour:02}:00 sharp, far more than at the hours "
+                f"around it, so {hour:02}:00 is read as an unknown time of day."
+            )
     if untimed := (crashes["time"].isna() & crashes["date"].notna()).sum():
         context.note(
             f"{untimed:,} crashes have a date but no time of day. They count for their segment, "
@@ -156,6 +182,11 @@ def _report(context: Context, crashes: gpd.GeoDataFrame) -> None:
     counts = crashes["status"].value_counts()
     parts = [f"{counts[key]:,} {words}" for key, words in _OUTCOMES.items() if key in counts]
     context.note(f"{len(crashes):,} crashes: {'; '.join(parts)}.")
+    if "duplicate" in counts:
+        context.note(
+            "Rows that clearly share a crash count once, as the most severe of them. If each is a "
+            "crash of its own, set keep_duplicates = true in [crashes]."
+        )
     piles = crashes.loc[crashes["status"] == "default_position", ["lon", "lat"]].value_counts()
     for (lon, lat), count in piles.head(5).items():
         context.note(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from roadgeo.crashes.coverage import feed_coverage
+from roadgeo.crashes.coverage import feed_coverage, road_classes
 from roadgeo.crashes.evaluation import Evaluation, evaluate
 from roadgeo.crashes.hourly import HourlyModel
 from roadgeo.crashes.published import PublishedRiskModel
@@ -15,7 +16,7 @@ from roadgeo.crashes.risk import RiskModel
 from roadgeo.errors import InputError
 from roadgeo.study.blocks import Block, Grids, Part
 from roadgeo.study.settings.crashes import Risk
-from roadgeo.study.stages.crashes import stated_area, stored_crashes
+from roadgeo.study.stages.crashes import feed_area, stored_crashes
 from roadgeo.study.stages.kriging import weather_field
 from roadgeo.study.stages.risk_plots import PLOTS, REPORT_PLOTS
 
@@ -33,7 +34,7 @@ def run(context: Context, inputs: None) -> None:
     settings, store = context.settings, context.store
     section = settings.risk
     assert section is not None
-    segments, crashes = store.read("segments", geometry=False), stored_crashes(store)
+    segments, crashes = store.read("segments", geometry=False), stored_crashes(store, "along_m")
     weather = weather_field(store)
 
     def fit(until: pd.Timestamp | None) -> HourlyModel:
@@ -43,7 +44,7 @@ def run(context: Context, inputs: None) -> None:
             crashes,
             weather,
             until=until,
-            covered=stated_area(store),
+            covered=partial(feed_area, store),
             features=store.document("segment_features") or (),
             drift=settings.kriging.drift if settings.kriging else (),
         )
@@ -64,6 +65,7 @@ def run(context: Context, inputs: None) -> None:
         del fitted  # Two models of a large network would double the memory.
         fitted = fit(None)
     _report(context, fitted, weather is not None)
+    _report_uncovered(context, road_classes(segments), fitted.covered_)
     store.write_model("risk", fitted)
     store.write("segment_risk", fitted.yearly())
 
@@ -149,13 +151,22 @@ def _report(context: Context, fitted: HourlyModel, has_weather: bool) -> None:
         spans = [f"{g.first:%Y-%m-%d} to {g.last:%Y-%m-%d} ({g.reason})" for g in gaps.itertuples()]
         more = f"; and {len(spans) - 6} more" * (len(spans) > 6)
         context.note(f"Left out as gaps in the crash feed: {'; '.join(spans[:6])}{more}.")
-    if outside := int((~fitted.covered_).sum()):
-        context.note(
-            f"{outside:,} segments lie outside the area of the crash feed. Their risk comes from "
-            "their features, and segment_risk marks them."
-        )
     if has_weather and not fitted.surroundings_.variables:
         context.note("Under a week of the training period has weather, so the model uses none.")
     if len(strong := fitted.weather_[np.abs(np.log(fitted.weather_)) >= np.log(1.1)]):
         effects = ", ".join(f"{kind} ×{value:.1f}" for kind, value in strong.items())
         context.note(f"Risk against fair weather: {effects}.")
+
+
+def _report_uncovered(context: Context, classes: pd.Series, covered: np.ndarray) -> None:
+    if covered.all():
+        return
+    context.note(
+        f"{(~covered).sum():,} segments lie outside the area of the crash feed. Their risk comes "
+        "from their features, and segment_risk marks them."
+    )
+    if whole := sorted(set(classes.unique()) - {"", *classes[covered].unique()}):
+        context.note(
+            f"That includes every road of class {', '.join(whole)}. If the feed does record them, "
+            "set omitted_classes = [] in [crashes], or state its area."
+        )

@@ -18,8 +18,8 @@ WALL = CRASHES["time"].dt.tz_convert(town.ZONE).dt.tz_localize(None)
 ROWS = CRASHES[["lon", "lat"]].assign(time=WALL)
 
 
-def run(folder, rows, settings=""):
-    SEGMENTS[["name", "road_class", "geometry"]].to_file(folder / "roads.gpkg")
+def run(folder, rows, settings="", roads=SEGMENTS):
+    roads[["name", "road_class", "geometry"]].to_file(folder / "roads.gpkg")
     rows.to_csv(folder / "crashes.csv", index=False)
     (folder / "study.toml").write_text(
         f'timezone = "{town.ZONE}"\nroads = "roads.gpkg"\n'
@@ -49,8 +49,8 @@ def test_every_row_is_kept_with_a_status_and_the_extent_is_unharmed(tmp_path):
     assert crashes.loc[0, ["Status_1", "segment_id_1", "fid_1"]].tolist() == ["open", "A7", 3]
 
 
-@pytest.mark.parametrize("unknown", ["%Y-%m-%d", "%Y-%m-%d 00:00"])
-def test_an_unknown_time_of_day_is_not_midnight(tmp_path, unknown):
+@pytest.mark.parametrize("unknown", ["%Y-%m-%d", "%Y-%m-%d 00:00", "%Y-%m-%d 12:00"])
+def test_an_unknown_time_of_day_is_not_midnight_or_noon(tmp_path, unknown):
     text = WALL.dt.strftime("%Y-%m-%d %H:00").mask(WALL.index < 400, WALL.dt.strftime(unknown))
     study = run(tmp_path, ROWS.assign(time=text), "[risk]")
     crashes = study.read("crashes")
@@ -80,6 +80,45 @@ def test_a_stated_area_marks_the_roads_outside_it(tmp_path):
     study = run(tmp_path, ROWS, 'area = "area.geojson"\n[risk]')
     inside = study.read("segments").to_crs(town.CRS).intersects(area)
     assert study.read("segment_risk")["in_coverage"].tolist() == inside.tolist()
+
+
+def test_a_row_for_each_vehicle_counts_once_and_every_row_stays(tmp_path):
+    rows = pd.concat([ROWS.assign(vehicle=1), ROWS[:900].assign(vehicle=2)])
+    study = run(tmp_path, rows, "[risk]")
+    status = study.read("crashes")["status"].value_counts()
+    assert (status["matched"], status["duplicate"]) == (1500, 900)
+    assert study.model("risk").crashes_ == 1500
+    assert "900 repeating" in notes(study, "crashes")
+    assert run(tmp_path, rows, "keep_duplicates = true\n[risk]").model("risk").crashes_ == 2400
+
+
+def test_omitted_road_classes_can_be_stated(tmp_path):
+    study = run(tmp_path, ROWS, 'omitted_classes = ["primary"]\n[risk]')
+    main = study.read("segments")["road_class"] == "primary"
+    assert study.read("segment_risk")["in_coverage"].tolist() == (~main).tolist()
+    assert "every road of class primary" in notes(study, "risk")
+    with pytest.raises(SettingsError, match="Did you mean"):
+        run(tmp_path, ROWS, 'omitted_classes = ["primry"]')
+
+
+@pytest.mark.parametrize(
+    ("setting", "covered"),
+    [("", False), ("omitted_classes = []", True), ('where = { kind = "pedestrian" }', True)],
+)
+def test_motorways_without_records_are_outside_the_feed(tmp_path, setting, covered):
+    motorway = SEGMENTS["name"] == "Street 1"
+    roads = SEGMENTS.assign(road_class=SEGMENTS["road_class"].mask(motorway, "motorway"))
+    rows = ROWS[~CRASHES["segment_id"].isin(SEGMENTS["segment_id"][motorway])]
+    study = run(tmp_path, rows.assign(kind="pedestrian"), f"{setting}\n[risk]", roads)
+    risk = study.read("segment_risk")
+    found = risk[study.read("segments")["road_class"] == "motorway"]
+    assert set(found["in_coverage"]) == {covered}
+    assert (found["crashes_per_year"].mean() < risk["crashes_per_year"].median() / 2) == covered
+
+
+def test_a_mistyped_year_does_not_set_the_hours_to_predict(tmp_path):
+    rows = ROWS.assign(time=WALL.mask(WALL.index == 0, pd.Timestamp("2099-01-01 10:00")))
+    assert run(tmp_path, rows, "[risk]").read("segment_hours")["time"].max().year == 2023
 
 
 def test_a_test_period_without_crashes_leaves_the_model_unscored(tmp_path):
