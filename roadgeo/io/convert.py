@@ -162,8 +162,8 @@ class Conversion:
         text, rows = cells.distinct(blanks=() if column.name in _IDS else BLANKS)
         if column.kind == "text":
             return cells.spread(_plain_ids(text) if column.name in _IDS else text, rows)
-        words = _FLAGS if column.kind == "flag" else {c: c for c in column.categories}
-        words = {fold(theirs): ours for theirs, ours in (dict(column.synonyms) | words).items()}
+        own = _FLAGS if column.kind == "flag" else {c: c for c in column.categories}
+        words = {fold(theirs): ours for theirs, ours in (dict(column.synonyms) | own).items()}
         found = text.map(
             lambda word: None if word[0] == "-" else words.get(fold(word)), na_action="ignore"
         )

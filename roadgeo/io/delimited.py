@@ -171,7 +171,8 @@ def _records(
     if ragged:
         mended = []
         for number, text in ragged.items():
-            row = next(_reader(text, separator), []) if len(text) < csv.field_size_limit() else None
+            short = len(text) < csv.field_size_limit()
+            row: list[str] | None = next(_reader(text, separator), []) if short else None
             if row is None or any(cell.strip() for cell in row[width:]):
                 damaged[int(lines[number])], row = text[:200], []
             mended.append((row + [""] * width)[:width])

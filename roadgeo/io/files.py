@@ -19,6 +19,7 @@ from roadgeo.io.limits import check_unpacked
 PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HELD_BYTES = 2**28
 _NOTES = ("readme", "license", "licence")
+_DOCUMENTS = (".pdf", ".doc", ".docx", ".md", ".htm", ".html", ".png", ".jpg")
 
 
 @contextmanager
@@ -52,7 +53,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def zip_names(path: Path) -> list[str]:
-    """The files in a zip, without the litter that desktops add."""
+    """The files in a zip, without documents and the litter that desktops add."""
     with reading(path.name), zipfile.ZipFile(path) as archive:
         check_unpacked(path.name, sum(member.file_size for member in archive.infolist()))
         return sorted(
@@ -61,6 +62,7 @@ def zip_names(path: Path) -> list[str]:
             if not name.endswith("/")
             and not any(part.startswith((".", "__MACOSX")) for part in Path(name).parts)
             and Path(name).stem.lower() not in _NOTES
+            and Path(name).suffix.lower() not in _DOCUMENTS
         )
 
 

@@ -76,6 +76,8 @@ def to_lon_lat(cells: Cells, x: pd.Series, y: pd.Series, crs: Any) -> tuple[pd.S
     if crs != WGS84:
         moved = pyproj.Transformer.from_crs(crs, WGS84, always_xy=True).transform(x, y)
         x, y = (pd.Series(values, index=x.index).where(x.notna()) for values in moved)
+    if x.count() and x.median() > 170:  # Forecast grids and the Pacific count east up to 360.
+        x = x.mask((x > 180) & (x <= 360), x - 360)
     impossible = ~coded & ((x.abs() > 180) | (y.abs() > 90))
     cells.set_aside(coded, "a code in place of a position")
     cells.set_aside(impossible, "impossible position")

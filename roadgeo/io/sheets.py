@@ -26,6 +26,7 @@ _KINDS = {
     "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "parquet": (".parquet", ".geoparquet", ".pq"),
 }
+_HARMLESS = "Measured|Could not parse column|Invalid WKB|Non-conformant content|Several features"
 
 
 def kind_of(name: str, source: Source) -> str:
@@ -96,7 +97,7 @@ def _vector(name: str, origin: Path | str | bytes, layer: str | None) -> Sheet:
     if layer is not None and layer not in layers[:, 0]:
         raise InputError(f"{name} has no layer {layer!r}. {suggest(layer, layers[:, 0])}")
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Measured|Could not parse column|Invalid WKB")
+        warnings.filterwarnings("ignore", _HARMLESS)
         frame = pyogrio.read_dataframe(origin, layer=layer or names[0], on_invalid="ignore")
     return from_frame(name, frame)
 

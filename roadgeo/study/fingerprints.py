@@ -37,7 +37,13 @@ def section_of(stage: Stage, settings: Settings) -> dict[str, Any]:
 def fingerprint(stage: Stage, settings: Settings, earlier: dict[str, str]) -> str:
     """A digest of the stage's settings, the content of its files, and the stages that it uses."""
     files = [digest_files(source) for source in sources_of(stage, settings)]
-    basis = [__version__, settings.timezone, settings.seed, section_of(stage, settings), files]
+    basis: list[object] = [
+        __version__,
+        settings.timezone,
+        settings.seed,
+        section_of(stage, settings),
+        files,
+    ]
     basis += [str(stage.heeds(settings)), [earlier.get(name) for name in stage.uses]]
     return hashlib.sha256(json.dumps(basis, sort_keys=True).encode()).hexdigest()
 

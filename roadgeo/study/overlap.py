@@ -33,7 +33,7 @@ def check_overlap(extents: dict[str, dict[str, Any]], files: dict[str, str]) -> 
         if not _meet([west, south, east, north], roads["box"], reach):
             raise InputError(f"{places} They do not overlap. Check `path` and `crs` in [{stage}].")
     for stage, slack in (("crashes", timedelta()), ("closure", LOG_SLACK)):
-        periods = [(files.get(s), extents.get(s, {}).get("period")) for s in (stage, "weather")]
+        periods = [(files.get(s), extents.get(s, {}).get("period", ())) for s in (stage, "weather")]
         if all(period for _, period in periods):
             check_periods([(f, *map(datetime.fromisoformat, p)) for f, p in periods], slack)
 

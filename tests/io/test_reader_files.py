@@ -258,3 +258,23 @@ def test_an_id_has_one_spelling(tmp_path):
     (tmp_path / "s.csv").write_text("station\n12.0\n012\n1.05\nMe\u0301ze\n", encoding="utf-8")
     ids = read_table(tmp_path / "s.csv", ["station"]).frame["station"]
     assert ids.tolist() == ["12", "012", "1.05", "M\xe9ze"]
+
+
+def test_documents_in_a_zip_are_passed_over(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("rows.csv", "station,lon\nA,1\n")
+        archive.writestr("codes.pdf", "%PDF")
+    assert read_table(tmp_path / "a.zip", ["station"]).frame["station"].tolist() == ["A"]
+
+
+def test_longitudes_may_run_up_to_360():
+    rows = pd.DataFrame({"lon": [179.5, 180.5, 250.0], "lat": 40.0})
+    assert read_table({}, ["lon", "lat"], frame=rows).frame["lon"].tolist() == [179.5, -179.5, -110]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_geopackage_may_hold_times_with_an_offset(tmp_path):
+    time = pd.Timestamp("2024-01-05 10:00", tz="Europe/Berlin")
+    rows = gpd.GeoDataFrame({"time": [time]}, geometry=gpd.points_from_xy([1], [2]), crs=4326)
+    rows.to_file(tmp_path / "c.gpkg")
+    assert read_table(tmp_path / "c.gpkg", ["time"]).frame["time"].tolist() == [time]
