@@ -34,6 +34,7 @@ def read(context: Context) -> pd.DataFrame | None:
     fields = ["start", "end", "station", "lon", "lat"]
     table = read_table(section.log, fields, required=["start"], timezone=context.settings.timezone)
     log = context.accept(table)
+    context.covers(times=log["start"])
     if "end" not in log:
         context.note("The closure log has no `end`, so each closure counts for its first hour.")
     log = _without(context, log, log["start"].isna(), "in a closure without a start time")

@@ -190,6 +190,12 @@ def test_bad_entries_of_the_log_are_set_aside(tmp_path):
     [
         (FRICTION, {"readings": weather().iloc[:, :9]}, InputError, "has none"),
         (CLOSURE + LOG, {"log": storm_log().assign(lon=0, lat=5)}, InputError, "within 50 km"),
+        (
+            CLOSURE + LOG,
+            {"log": pd.DataFrame({"start": ["2001-02-03 04:00Z"]})},
+            InputError,
+            "overlap",
+        ),
         (CLOSURE + 'inputs = ["wind_sped_ms"]', {}, SettingsError, "wind_speed_ms"),
     ],
 )
