@@ -34,12 +34,11 @@ def repeated_rows(crashes: pd.DataFrame, x: np.ndarray, y: np.ndarray) -> np.nda
     alike = shared.index[shared.duplicated()]
     whole = pd.concat([shared, table.loc[shared.index].astype("str")], axis=1, ignore_index=True)
     equal = shared.index[whole.duplicated()]
-    chance = _chance(keys)
 
     def beyond_chance(rows: pd.Index) -> bool:
         found = keys.loc[rows].drop_duplicates()
         spread = min(len(found.drop_duplicates(of)) for of in (["x", "y"], ["time"]))
-        return spread >= _FEWEST and len(found) >= _OVER_CHANCE * chance
+        return spread >= _FEWEST and len(found) >= _OVER_CHANCE * _chance(keys)
 
     if len(alike) >= _SYSTEMATIC_SHARE * len(keys) and beyond_chance(alike):
         repeated[alike] = True

@@ -22,7 +22,9 @@ def crash_points(crashes: pd.DataFrame, crs: object) -> gpd.GeoSeries:
         points = crashes.geometry.to_crs(crs)
     else:
         points = gpd.GeoSeries.from_xy(crashes["lon"], crashes["lat"], crs=4326).to_crs(crs)
-    return points.where(np.isfinite(shapely.bounds(points.array)).all(axis=1))
+    lost = ~np.isfinite(shapely.bounds(points.array)).all(axis=1)
+    points.array[lost] = None  # `to_crs` made a copy.
+    return points
 
 
 def match_crashes(

@@ -57,7 +57,7 @@ def shrink(
     sample = counts[rows], means[rows], traits[rows], np.where(counts[rows] > 0, *steps[::-1])
     start = np.zeros(3 + 2 * traits.shape[1])
     found = optimize.minimize(
-        _loss, start, sample, jac=True, bounds=[(-6, 6)] * len(start), tol=1e-7
+        _loss, start, sample, jac=True, bounds=[(-6, 6)] * len(start), tol=1e-6
     )
     mixture = _Mixture.of(found.x, means, traits)
     mean, size = mixture.mean, mixture.size

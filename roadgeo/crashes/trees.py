@@ -36,9 +36,7 @@ class Classifier(Stored):
             "base_score": 0.5,
         } | self.settings
         rows = slice(None) if held is None else ~held
-        learn = xgb.QuantileDMatrix(
-            values[rows], crash[rows], base_margin=margin[rows], max_bin=settings["max_bin"]
-        )
+        learn = binned(values[rows], crash[rows], margin[rows], settings["max_bin"])
         if held is None:
             booster = xgb.train(settings, learn, self.rounds)
         else:
@@ -73,6 +71,12 @@ class Classifier(Stored):
         for column, name in zip(columns, self.features_, strict=True):
             column[...] = features[name]
         return columns.reshape(len(columns), -1).T
+
+
+def binned(values: np.ndarray, label: np.ndarray, margin: np.ndarray, bins: int) -> xgb.DMatrix:
+    """Training data. Its bins come from a few hundred rows each: all rows would take far longer."""
+    edges = xgb.QuantileDMatrix(values[:: 1 + len(values) // (500 * bins)], max_bin=bins)
+    return xgb.QuantileDMatrix(values, label, base_margin=margin, max_bin=bins, ref=edges)
 
 
 def split_points(booster: xgb.Booster, features: pd.DataFrame) -> pd.DataFrame:
