@@ -1,8 +1,12 @@
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# XGBoost's threads spin while they wait, which starves the other test process.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

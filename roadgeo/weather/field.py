@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from roadgeo.errors import InputError, suggest
 from roadgeo.schema import INPUTS
-from roadgeo.weather.points import positions, to_points
+from roadgeo.weather.points import numbers, positions, to_points
 from roadgeo.weather.readings import Readings, hour_numbers, hour_times
 from roadgeo.weather.surface import Solved, Surface
 
@@ -146,7 +146,14 @@ class WeatherField:
         return asked
 
     def _points(self, places: pd.DataFrame) -> np.ndarray:
-        return to_points(places, self.sources[0].stations, self.model.drifts_)
+        return to_points(places, self._landmarks, self.model.drifts_)
+
+    @cached_property
+    def _landmarks(self) -> pd.DataFrame:
+        """The stations that unknown elevations are guessed from: a new one changes no old hour."""
+        stations = self.sources[0].stations
+        fitted = stations[stations["station"].isin(self.model.stations_)]
+        return fitted if np.isfinite(numbers(fitted, "elevation_m")).any() else stations
 
     def _solved(self, name: str, hours: np.ndarray) -> Iterator[tuple[np.ndarray, Solved]]:
         """Positions in `hours`, a run at a time, with their solution."""

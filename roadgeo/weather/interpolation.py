@@ -66,6 +66,7 @@ class Interpolation(Model):
         readings = _readings(observations, stations)
         earlier = readings.between(None, before)
         self._check()
+        self.stations_: list[str] = earlier.stations["station"].tolist()
         self.drifts_ = _standards(earlier.stations, self.drift)
         self.candidates_: dict[str, dict[str, Rule]] = {}
         self.rules_: dict[str, Rule] = {}

@@ -91,7 +91,7 @@ def test_overlapping_extracts_join_up(tmp_path):
 def test_files_without_roads(load, tmp_path):
     with pytest.raises(RoadgeoError, match="holds no roads"):
         load({})
-    with pytest.raises(RoadgeoError, match="holds no roads.*footway"):
+    with pytest.raises(RoadgeoError, match=r"holds no roads.*footway"):
         load({10: ([1, 2], {"highway": "footway"})})
     with pytest.raises(RoadgeoError, match="holds no lines"):
         load({10: ([98, 99], {})})

@@ -63,7 +63,8 @@ def osm_file(path, nodes, ways, *, signals=(), ways_first=False):
     """`nodes` maps ids to thousandths of a degree from 9 E, 47 N; `ways` ids to nodes and tags."""
     signal = '<tag k="highway" v="traffic_signals"/>'
     node_text = [
-        f'<node id="{n}" lon="{9 + x / 1000}" lat="{47 + y / 1000}">{signal * (n in signals)}</node>'
+        f'<node id="{n}" lon="{9 + x / 1000}" lat="{47 + y / 1000}">'
+        f"{signal * (n in signals)}</node>"
         for n, (x, y) in nodes.items()
     ]
     way_text = [

@@ -18,7 +18,7 @@ def saved(folder, **frames):
 
 
 def test_a_line_takes_the_value_beside_it_and_not_that_of_a_crossing_road(tmp_path):
-    others = roads([(300, 9), (1000, 6)], [(0, 9), (300, 9)], MAIN[:1] + [(0, 400)], V=[80, 60, 30])
+    others = roads([(300, 9), (1000, 6)], [(0, 9), (300, 9)], [*MAIN[:1], (0, 400)], V=[80, 60, 30])
     (path,) = saved(tmp_path, limits=others)
     lines = roads(MAIN, [(500, 2), (500, 22)], [(0, 90), (1000, 90)], name=["main", "stub", "far"])
     join = {"speed_limit_kmh": {"path": path, "column": "V", "units": {"speed_limit_kmh": "mph"}}}

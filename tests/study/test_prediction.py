@@ -9,6 +9,7 @@ import roadgeo
 from roadgeo.errors import LimitError, SettingsError, StudyError
 from roadgeo.study import predictor
 from roadgeo.study.predictor import Predictor
+from tests.village import SETTINGS
 
 START = "2024-01-15T00:00Z"
 
@@ -151,3 +152,11 @@ def test_bad_arguments(study):
         study.predict(START, 0)
     with pytest.raises(SettingsError, match="Did you mean 'segment'"):
         study.predict(START, 1, totals="segments")
+
+
+def test_without_weather_the_default_hours_end_with_the_crashes(village):
+    (village / "study.toml").write_text(SETTINGS.replace('[weather]\npath = "weather.csv"', ""))
+    with (village / "crashes.csv").open("a") as crashes:
+        crashes.write("2099-01-01 10:00:00+00:00,-111.5,40.5\n")
+    times = roadgeo.run(village / "study.toml", quiet=True).read("segment_hours")["time"]
+    assert f"{times.max():%Y-%m-%d}" == "2024-01-31"

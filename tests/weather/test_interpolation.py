@@ -145,6 +145,19 @@ def test_nothing_after_the_cut_is_learned_and_row_order_does_not_matter():
     assert first.field(rows, STATIONS).grid(ROADS, [cut])["humidity_pct"].mean() == 50
 
 
+def test_stations_that_open_later_change_no_earlier_hour():
+    cut, late = hours(96)[48], STATIONS["station"][:5]
+    rows = ROWS[~ROWS["station"].isin(late) | (ROWS["time"] >= cut)]
+    grids = [
+        Interpolation()
+        .fit(kept, STATIONS, before=cut)
+        .field(kept, STATIONS[STATIONS["station"].isin(kept["station"])])
+        .grid(ROADS.drop(columns="elevation_m"), hours(47))["temperature_c"]
+        for kept in (rows, rows[~rows["station"].isin(late)])
+    ]
+    np.testing.assert_allclose(*grids, atol=1e-3)
+
+
 def test_rows_may_carry_their_positions():
     rows = ROWS.merge(STATIONS)
     model = Interpolation().fit(rows)

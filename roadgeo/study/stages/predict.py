@@ -74,7 +74,10 @@ def hours_of(store: Store, predictor: Predictor, start: Any, count: int | None) 
     if field is not None and len(field.hours):
         last = field.hours[-1]
     else:
-        last = pd.Timestamp(store.records()["crashes"]["extent"]["period"][1]).floor("h")
+        times = store.read("crashes", ["time"], geometry=False)["time"]
+        usual = times.quantile([0.01, 0.99], interpolation="nearest")
+        mistyped = times - usual[0.99] > (usual[0.99] - usual[0.01]) / 4
+        last = times[~mistyped].max().floor("h")
     return pd.date_range(end=last, periods=count, freq="h", unit="us")
 
 
