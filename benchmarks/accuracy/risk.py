@@ -2,6 +2,7 @@
 
 import sys
 import tomllib
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +20,10 @@ from roadgeo.study.predictor import Predictor
 from roadgeo.study.stages.crashes import stored_crashes
 
 SHOWN = ["bits_per_crash", "capture_5pct", "auc", "predicted_over_observed"]
+VALIDATION = {
+    "calgary": [(date(2018, 7, 1), date(2018, 9, 30))],
+    "porto-alegre": [(date(2023, month, 1), date(2023, 12, 31)) for month in (1, 7)],
+}
 
 
 def run(settings: Path, **sections: dict[str, Any] | None) -> roadgeo.Study:
@@ -38,6 +43,14 @@ def scores(study: roadgeo.Study) -> pd.DataFrame:
     table = metrics.pivot(index="model", columns="metric", values="value")[SHOWN]
     gain = metrics.query("metric == 'bits_per_crash_over_history'").set_index("model")
     return table.join(gain[["value", "low", "high"]].rename(columns={"value": "over_history"}))
+
+
+def validation(settings: Path, test_from: date, last: date) -> pd.Series:
+    """The default model's scores on a period inside the recipe's training data."""
+    period = tomllib.loads(settings.read_text(encoding="utf-8"))["crashes"]["where"]["time"]
+    crashes = {"where": {"time": period | {"max": last}}}
+    study = run(settings, crashes=crashes, risk={"method": "roadgeo", "test_from": test_from})
+    return scores(study).loc["roadgeo"]
 
 
 def shifted_2014(settings: Path, data: Path, move: tuple[float, float]) -> roadgeo.Study:
@@ -78,12 +91,15 @@ def main(data: Path) -> None:
             print(f"\n{city}", *study.store.records()["risk"]["notes"], sep="\n")
             ours, published = scores(study), scores(run(settings, risk={"method": "published"}))
             print(pd.concat([ours, published.loc[["published"]]]))
+            for first, last in VALIDATION[city]:
+                gain = validation(settings, first, last)["over_history"]
+                print(f"Validation, {first} to {last}: {gain:+.3f} over history")
         print("\nPorto Alegre 2014, as given and moved 90 m south")
         for move in ((0, 0), (0, -90)):
             print(*shifted_2014(settings, data / city, move).store.records()["crashes"]["notes"])
         print("\nClosure and friction as features: simulated town, a month before its test period")
-        validation = {"test_from": pd.Timestamp("2023-02-01").date()}
-        demo = run(write_inputs(folder / "demo"), risk=validation, traffic=None)
+        earlier = {"test_from": date(2023, 2, 1)}
+        demo = run(write_inputs(folder / "demo"), risk=earlier, traffic=None)
         print(winter_gain(demo, "2023-02-01", "2023-03-01"))
 
 

@@ -20,7 +20,7 @@ def test_porto_alegre(data, tmp_path):
 
 def test_calgary(data, tmp_path):
     study = risk.run(recipe("calgary", data / "calgary", tmp_path))
-    assert risk.scores(study).loc["roadgeo", "low"] > 0
+    assert risk.scores(study).loc["roadgeo", "low"] > 0.1
     model = study.model("risk")
     assert model.weather_["snow"] == pytest.approx(1.8, abs=0.4)
     assert str(model.coverage_.gaps["first"][0].date()) == "2016-12-21"
