@@ -174,10 +174,12 @@ def _drift(hours: pd.DatetimeIndex, clock: pd.DataFrame) -> dict[str, Term]:
     days = (hours[-1] - hours).days.to_numpy()
     period = pd.factorize(days // max(30, days[0] // 120))[0]
     count = period.max() + 1
+    # Within a single year, a change in the day's pattern may well be the season's.
+    gone = (1 - np.exp(-days / 240)) * (days[0] > 400)
     return {
         "trend": Term(period, smooth(count, 18, cyclic=False), 0.1),
         "spell": Term(period, np.eye(count), 0.05),
-        "old_hours": Term(hour_of_kind(clock), alike_hours(4), 0.1, 1 - np.exp(-days / 240)),
+        "old_hours": Term(hour_of_kind(clock), alike_hours(4), 0.1, gone),
     }
 
 

@@ -61,8 +61,11 @@ class History:
 
     @property
     def split(self) -> int:
-        """How many crashes make the first three quarters, which are asked to foretell the last."""
-        return 3 * len(self.rows) // 4
+        """How many crashes make the first three quarters, which are asked to foretell the last.
+
+        It falls between two days, since a day's crashes are in the order of their segments.
+        """
+        return int(np.searchsorted(self.days, self.days[3 * len(self.rows) // 4]))
 
     @property
     def timed(self) -> np.ndarray:
@@ -93,7 +96,8 @@ class History:
         Older ones count for less if the sites have clearly moved. The rate of fading is that with
         which the crashes before the split best foretell the rest.
         """
-        known = self.split
+        if not (known := self.split):
+            return np.zeros(len(length_m)), np.bincount(self.rows, minlength=len(length_m)) * 1.0
 
         def faded(count: int, half_life: float) -> np.ndarray:
             weights = 0.5 ** ((self.days[count - 1] - self.days[:count]) / half_life)

@@ -18,6 +18,8 @@ def persistence(
     Rates are worked out again from the `earlier` counts alone. What they miss of the crashes since
     is regressed on the kind of history that each segment had, and applied to the whole history.
     """
+    if not history.split:
+        return np.zeros(len(length_m))
     prior, expected = rates.given(earlier)
     later = np.bincount(history.rows[history.split :], minlength=len(length_m))
     then = _kinds(history, history.split, np.log(prior / expected), length_m)
@@ -32,11 +34,11 @@ def _kinds(history: History, count: int, doubt: np.ndarray, length_m: np.ndarray
 
     `doubt` leads from the segment's own history back to its prior.
     """
-    rows, along = history.rows[:count], history.along_m[:count]
+    rows, days, along = history.rows[:count], history.days[:count], history.along_m[:count]
     marks = {
-        "age": 1 - np.arange(count) / count,
+        "age": 1 - np.searchsorted(days, days) / count,
         "at_end": np.minimum(along, length_m[rows] - along) < _AT_END_M,
-        "repeat": pd.Index(rows * len(history.hours) + history.days[:count]).duplicated(),
+        "repeat": pd.Index(rows * len(history.hours) + days).duplicated(),
     }
     crashes = np.bincount(rows, minlength=len(length_m))
     return pd.DataFrame(

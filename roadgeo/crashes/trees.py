@@ -30,7 +30,7 @@ class Classifier(Stored):
         """Add trees to the log odds in `margin`; if rows are `held` out, only while they help."""
         self.features_ = list(features)
         values = self._matrix(features)
-        settings = {
+        settings: dict[str, Any] = {
             "objective": "binary:logistic",
             "max_bin": 256,
             "base_score": 0.5,

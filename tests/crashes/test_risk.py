@@ -243,6 +243,16 @@ def test_the_latest_pattern_over_the_day_is_kept():
     assert total(fitted, "2023-03-14 22:00") / total(fitted, "2023-03-14 12:00") > 0.7
 
 
+@pytest.mark.parametrize("period", ["Y", "D"])
+def test_records_of_one_or_two_dates_do_not_favour_any_order_of_roads(period):
+    early = CRASHES[CRASHES["time"] < town.local(CUT)]
+    years = early["time"].dt.year if period == "Y" else 2021
+    dated = early[["segment_id"]].assign(date=years).astype({"date": "str"})
+    yearly = fit(dated.assign(date=pd.to_datetime(dated["date"])), None).yearly_
+    error = np.log(yearly / yearly.sum() / town.road_rates(SEGMENTS))
+    assert abs(error[:66].mean() - error[-66:].mean()) < 0.1
+
+
 def test_bursts_that_never_return_count_for_less():
     rng = np.random.default_rng(0)
     early = CRASHES[:3000][CRASHES["time"][:3000] < town.local(CUT)]
