@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from roadgeo import __version__
 from roadgeo.errors import SettingsError
 from roadgeo.io.draft import Draft, drafting
@@ -78,8 +80,10 @@ def _update(
     )
     for stage in stale:
         draft.stage = stage.name
-        with reporter.step(stage.title):
-            stage.module.run(contexts[stage.name], inputs.pop(stage.name, None))
+        module = stage.module
+        # The matrices are small, and idle BLAS threads spin on the cores that XGBoost needs.
+        with reporter.step(stage.title), threadpool_limits(1, "blas"):
+            module.run(contexts[stage.name], inputs.pop(stage.name, None))
         records[stage.name] = _record(stage, contexts[stage.name], prints)
         draft.write_document("stages", {name: records[name] for name in prints if name in records})
     write_reports(draft, contexts, keep=records.keys() - contexts.keys())

@@ -155,7 +155,9 @@ def _report(context: Context, fitted: HourlyModel, has_weather: bool) -> None:
         context.note("Under a week of the training period has weather, so the model uses none.")
     if len(strong := fitted.weather_[np.abs(np.log(fitted.weather_)) >= np.log(1.1)]):
         effects = ", ".join(f"{kind} ×{value:.1f}" for kind, value in strong.items())
-        context.note(f"Risk against fair weather: {effects}.")
+        context.note(
+            f"Risk against fair weather, in conditions that often come together: {effects}."
+        )
 
 
 def _report_uncovered(context: Context, classes: pd.Series, covered: np.ndarray) -> None:
