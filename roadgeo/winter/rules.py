@@ -1,5 +1,6 @@
 """Association rules that end in "closed"."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, NamedTuple, Self
@@ -98,7 +99,8 @@ class ClosureRules(Model):
 
     def _frequent(self, holds: np.ndarray, rows: int) -> Iterator[tuple[_Items, int]]:
         """The sets of conditions with enough support, and their counts, from the closed rows."""
-        from mlxtend.frequent_patterns import apriori
+        with warnings.catch_warnings():  # On import it turns on every library's deprecation notes.
+            from mlxtend.frequent_patterns import apriori
 
         closed, least = holds.shape[1], max(np.ceil(self.support * rows - 1e-9), 1)
         common = np.flatnonzero(holds.sum(axis=1) >= least)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,3 +89,17 @@ def test_never_closed_gives_no_rules_and_words_are_no_flags():
     assert (rules.explain(table) == -1).all()
     with pytest.raises(InputError, match="True or False"):
         ClosureRules().fit(table, np.where(closed, "closed", "open"))
+
+
+def test_mining_turns_on_no_warnings_for_the_process():
+    script = """
+import warnings, pandas as pd
+from roadgeo.winter import ClosureRules
+table = pd.DataFrame({"state": ["snow"] + ["dry"] * 9})
+rules = ClosureRules().fit(table, table["state"] == "snow").rules_
+print(len(rules), ("always", None, DeprecationWarning, None, 0) in warnings.filters)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [
+        "1",
+        "False",
+    ]
