@@ -62,3 +62,9 @@ def python(*arguments: object) -> Process:
 
 def roadgeo(*arguments: object) -> Process:
     return python("-m", "roadgeo", *arguments)
+
+
+def recipe(name: str, data: Path, folder: Path) -> Path:
+    """Run a data recipe on a folder of real data, and return the `study.toml` that it wrote."""
+    python(Path(__file__).parents[1] / "data_recipes" / f"{name}.py", data, "-o", folder)
+    return folder / "study.toml"

@@ -15,10 +15,9 @@ import tomli_w
 from scipy import stats
 
 import roadgeo
-from benchmarks.harness import DATA, python
+from benchmarks.harness import DATA, recipe
 from roadgeo.network.volumes import daily_volumes
 
-RECIPES = Path(__file__).resolve().parents[2] / "data_recipes"
 CASES = {
     "Porto Alegre, 2021-2023": ("porto-alegre", None),
     "Porto Alegre, 2023 alone": ("porto-alegre", date(2023, 1, 1)),
@@ -28,7 +27,7 @@ CASES = {
 
 def screened(data: Path, folder: Path, since: date | None = None) -> roadgeo.Study:
     """The recipe's roads, crashes and test period, screened with default settings."""
-    python(RECIPES / f"{data.name.replace('-', '_')}.py", data, "-o", folder)
+    recipe(data.name.replace("-", "_"), data, folder)
     given = tomllib.loads((folder / "study.toml").read_text("utf-8"))
     settings = {key: given[key] for key in ("timezone", "roads", "crashes")}
     settings["screening"] = {"test_from": given["risk"]["test_from"]}

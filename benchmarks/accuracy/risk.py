@@ -13,8 +13,7 @@ import tomli_w
 from sklearn.linear_model import PoissonRegressor
 
 import roadgeo
-from benchmarks.accuracy.traffic import recipe
-from benchmarks.harness import DATA
+from benchmarks.harness import DATA, recipe
 from roadgeo.demo import write_inputs
 from roadgeo.study.predictor import Predictor
 from roadgeo.study.stages.crashes import stored_crashes

@@ -19,14 +19,7 @@ import tomli_w
 from sklearn.metrics import roc_auc_score
 
 import roadgeo
-from benchmarks.harness import DATA, python
-
-RECIPES = Path(__file__).resolve().parents[2] / "data_recipes"
-
-
-def recipe(name: str, data: Path, folder: Path) -> Path:
-    python(RECIPES / f"{name}.py", data, "-o", folder)
-    return folder / "study.toml"
+from benchmarks.harness import DATA, recipe
 
 
 def measures(study: roadgeo.Study) -> pd.DataFrame:

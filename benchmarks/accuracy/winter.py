@@ -10,8 +10,7 @@ import pandas as pd
 from xgboost import XGBRegressor
 
 import roadgeo
-from benchmarks.accuracy.traffic import recipe
-from benchmarks.harness import DATA
+from benchmarks.harness import DATA, recipe
 from roadgeo.schema.weather import AIR
 from roadgeo.winter import ANFIS, ClosureModel, FrictionModel, PublishedClosure
 from roadgeo.winter.scores import chance_scores, error_scores, friction_scores, rmse

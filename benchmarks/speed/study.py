@@ -6,23 +6,21 @@ from tempfile import TemporaryDirectory
 
 import osmium
 
-from benchmarks.harness import Comparison, python, roadgeo
+from benchmarks.harness import Comparison, python, recipe, roadgeo
 from roadgeo.io.store import Store
-
-_ROOT = Path(__file__).parents[2]
 
 
 def run(data: Path) -> Iterator[Comparison]:
     city = data / "porto-alegre"
     with TemporaryDirectory() as name:
         folder = Path(name)
-        python(_ROOT / "data_recipes" / "porto_alegre.py", city, "-o", folder)
+        recipe("porto_alegre", city, folder)
         with osmium.SimpleWriter(folder / "roads.osm") as xml:  # OSMnx reads no PBF.
             osmium.apply(city / "poa.osm.pbf", xml)
         roadgeo("run", folder / "study.toml")  # Compiles the kernels, once for an installation.
         (folder / "study.gpkg").unlink()
         ours = roadgeo("run", folder / "study.toml")
-        script = _ROOT / "benchmarks" / "plain_study.py"
+        script = Path(__file__).parents[1] / "plain_study.py"
         theirs = python(script, city, folder / "roads.osm", folder / "plain.gpkg")
         scores = (
             Store(folder / "study.gpkg").read("metrics").set_index(["model", "metric"])["value"]

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from roadgeo.cli.study import StudyFile
 from roadgeo.errors import SettingsError
 
 commands = typer.Typer()
-StudyFile = Annotated[Path, typer.Argument(help="The study's GeoPackage.")]
 
 
 @commands.command()

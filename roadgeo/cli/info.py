@@ -22,12 +22,12 @@ def describe(study: Study) -> Iterator[str]:
         yield from (f"  {note}" for note in record["notes"])
         rows: dict[str, list[str]] = {}
         for _, variable, metric, model, value in (row for row in scores if row[0] == stage):
-            shown = (
-                "none"
-                if value is None
-                else f"{value:,.0f}"
-                if abs(value) >= 1000
-                else f"{value:.3g}"
-            )
-            rows.setdefault(f"{variable or ''} {metric}".strip(), []).append(f"{model} {shown}")
+            measure = f"{variable or ''} {metric}".strip()
+            rows.setdefault(measure, []).append(f"{model} {_shown(value)}")
         yield from (f"    {measure}: {', '.join(values)}" for measure, values in rows.items())
+
+
+def _shown(value: float | None) -> str:
+    if value is None:
+        return "none"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"

@@ -1,7 +1,6 @@
 """Crash records, and the risk of a crash for each segment and hour."""
 
-from importlib import import_module
-from typing import Any
+from roadgeo.lazy import loader
 
 _HOMES = {
     "match_crashes": "matching",
@@ -14,9 +13,4 @@ _HOMES = {
     "evaluate": "evaluation",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = loader(__name__, _HOMES)

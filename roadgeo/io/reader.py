@@ -57,7 +57,7 @@ def read_table(
     frame
         Rows to read in place of the source's files.
     """
-    source = source if isinstance(source, Source) else Source.parse(source)
+    source = Source.parse(source)
     columns = [schema.INPUTS[each] if isinstance(each, str) else each for each in fields]
     columns += [schema.INPUTS["lon"], schema.INPUTS["lat"]] if shapes else []
     wanted = {column.name: column for column in columns}

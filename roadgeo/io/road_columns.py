@@ -12,9 +12,8 @@ from roadgeo.io import osm_tags
 from roadgeo.io.frames import free_names
 from roadgeo.io.headers import find
 from roadgeo.io.reader import read_table
-from roadgeo.io.shapes import PROVENANCE
 from roadgeo.io.source import Source
-from roadgeo.io.table import Table
+from roadgeo.io.table import PROVENANCE, Table
 from roadgeo.schema import roads
 from roadgeo.schema.common import ELEVATION
 

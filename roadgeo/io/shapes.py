@@ -5,9 +5,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from roadgeo.io.table import Table
+from roadgeo.io.table import PROVENANCE, Table
 
-PROVENANCE = ["source_file", "source_line"]
 _LINE_TYPES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.LINEARRING)
 
 

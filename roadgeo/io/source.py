@@ -54,7 +54,7 @@ class Section(BaseModel):
 
     @classmethod
     def parse(cls, given: Any, *, folder: Path = Path(), origin: str = "settings") -> Self:
-        """Validate plain values, whose paths are relative to `folder`."""
+        """Validate plain values, whose paths are relative to `folder`. A parsed one is kept."""
         try:
             return cls.model_validate(given, context={"folder": folder})
         except ValidationError as error:

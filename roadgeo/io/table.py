@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-ASIDE_COLUMNS = ("source_file", "source_line", "column", "value", "reason")
+PROVENANCE = ["source_file", "source_line"]
+ASIDE_COLUMNS = (*PROVENANCE, "column", "value", "reason")
 
 
 @dataclass

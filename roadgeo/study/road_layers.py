@@ -17,9 +17,9 @@ from roadgeo.io.frames import free_names
 from roadgeo.io.raster import Raster
 from roadgeo.io.reader import read_table
 from roadgeo.io.road_columns import FIELDS
-from roadgeo.io.shapes import PROVENANCE, located
+from roadgeo.io.shapes import located
 from roadgeo.io.source import Source
-from roadgeo.io.table import Table
+from roadgeo.io.table import PROVENANCE, Table
 from roadgeo.network.joins import check_join, join_values
 from roadgeo.network.paths import Paths
 from roadgeo.network.shape import midpoints

@@ -80,7 +80,7 @@ def conditions(
     store: Store, hours: pd.DatetimeIndex, weather: SourceLike | None = None
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Each segment's expected crashes over the hours, whether it is ever advised closed; notes."""
-    forecast = weather if weather is None or isinstance(weather, Source) else Source.parse(weather)
+    forecast = None if weather is None else Source.parse(weather)
     predictor = Predictor(store, forecast)
     crashes, closed = np.zeros(len(predictor.segments)), np.zeros(len(predictor.segments), bool)
     advice = describe("advice", "segment_hours")

@@ -14,9 +14,9 @@ import pandas as pd
 from roadgeo.errors import InputError
 from roadgeo.io.osm import osm_format
 from roadgeo.io.road_columns import free_own_columns
-from roadgeo.io.shapes import PROVENANCE, set_rows_aside
+from roadgeo.io.shapes import set_rows_aside
 from roadgeo.io.source import Source
-from roadgeo.io.table import Table
+from roadgeo.io.table import PROVENANCE, Table
 from roadgeo.network.alongside import unite
 from roadgeo.network.nearness import distance_to, distance_to_intersection
 from roadgeo.network.projection import metric_crs

@@ -120,9 +120,7 @@ class Study:
         """
         from roadgeo.study import prediction
 
-        forecast = (
-            weather if weather is None or isinstance(weather, Source) else Source.parse(weather)
-        )
+        forecast = None if weather is None else Source.parse(weather)
         wanted, reporter = prediction.Hours(start, hours, forecast), Reporter(quiet=quiet)
         if output is not None or totals is not None:
             options = {"output": output, "by": totals, "cluster": client, "overwrite": overwrite}

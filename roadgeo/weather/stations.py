@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from roadgeo.errors import InputError
+from roadgeo.io.table import PROVENANCE
 from roadgeo.weather.hourly import in_order, repeats
 
 PLACE = ["lon", "lat", "elevation_m"]
-ORIGIN = ["source_file", "source_line"]
 
 
 def name_stations(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.Series:
@@ -56,7 +56,7 @@ def station_table(rows: pd.DataFrame, listed: pd.DataFrame | None) -> pd.DataFra
     table = rows.groupby("station")[own].median().reindex(columns=PLACE).astype(float)
     if listed is None:
         return table.reset_index()
-    listed = listed.drop(columns=ORIGIN, errors="ignore")
+    listed = listed.drop(columns=PROVENANCE, errors="ignore")
     listed = listed.assign(station=_matching_ids(listed, table.index)).dropna(subset="station")
     listed = listed[listed["station"].isin(table.index)].drop_duplicates()
     spread = listed.groupby("station")[["lon", "lat"]].agg(lambda each: each.max() - each.min())
@@ -102,8 +102,8 @@ def merge_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = in_order(rows)
     again = repeats(rows).to_numpy()
     merged, group = rows[~again].reset_index(drop=True), np.cumsum(~again) - 1
-    losers = [rows[ORIGIN].head(0).assign(column="", value="")]
-    for name in rows.columns.drop(["station", "time", *ORIGIN]) if again.any() else ():
+    losers = [rows[PROVENANCE].head(0).assign(column="", value="")]
+    for name in rows.columns.drop(["station", "time", *PROVENANCE]) if again.any() else ():
         known = np.flatnonzero(rows[name].notna())
         if (np.diff(group[known]) == 0).any():
             known = known[
@@ -127,6 +127,8 @@ def merge_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
                 'columns = { station = "..." }, or keep one with `where`.'
             )
         losers.append(
-            rows[ORIGIN].iloc[lost].assign(column=name, value=rows[name].iloc[lost].astype("str"))
+            rows[PROVENANCE]
+            .iloc[lost]
+            .assign(column=name, value=rows[name].iloc[lost].astype("str"))
         )
     return merged, pd.concat(losers, ignore_index=True)

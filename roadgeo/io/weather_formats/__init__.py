@@ -80,7 +80,7 @@ def read_weather(source: SourceLike, timezone: str | None = None) -> Table:
 
     `timezone` is the local clock, for times that name no zone.
     """
-    source = source if isinstance(source, Source) else Source.parse(source)
+    source = Source.parse(source)
     plain, tables = [], []
     for path, keys in source.parts():
         if name := format_of(path, keys):

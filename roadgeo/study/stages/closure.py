@@ -10,6 +10,7 @@ from roadgeo.errors import InputError, SettingsError, suggest
 from roadgeo.figures import Figure
 from roadgeo.io.reader import read_table
 from roadgeo.io.store import Store
+from roadgeo.io.table import PROVENANCE
 from roadgeo.study.context import Context
 from roadgeo.study.settings.winter import Closure
 from roadgeo.study.stages import closure_scores as scores
@@ -23,7 +24,6 @@ from roadgeo.winter.plots import closure as plots
 from roadgeo.winter.series import Timeline
 
 _MODEL, _SEGMENT_MODEL = "closure", "closure_on_segments"
-_ORIGIN = ["source_file", "source_line"]
 
 
 def read(context: Context) -> pd.DataFrame | None:
@@ -43,7 +43,7 @@ def read(context: Context) -> pd.DataFrame | None:
 
 
 def _without(context: Context, log: pd.DataFrame, bad: pd.Series, reason: str) -> pd.DataFrame:
-    context.set_aside(log.loc[bad, _ORIGIN].assign(reason=reason))
+    context.set_aside(log.loc[bad, PROVENANCE].assign(reason=reason))
     return log[~bad]
 
 

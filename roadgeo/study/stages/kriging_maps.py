@@ -148,8 +148,7 @@ def _cells(xy: np.ndarray, crs: Any, known: pd.DataFrame, dem: SourceLike | None
     if dem is not None:
         from roadgeo.io.raster import Raster
 
-        source = dem if isinstance(dem, Source) else Source.parse(dem)
-        height = Raster(source, INPUTS["elevation_m"]).at(xy, crs)
+        height = Raster(Source.parse(dem), INPUTS["elevation_m"]).at(xy, crs)
     if len(surveyed := known[np.isfinite(numbers(known, "elevation_m"))]):
         height[np.isnan(height)] = 1000 * guess_heights(where[np.isnan(height)], surveyed)[0]
     if len(drifts := known.columns[3:]):

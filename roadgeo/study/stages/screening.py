@@ -120,9 +120,8 @@ def _weather_factors(
     if bad.empty:
         return None
     ids, times = segments.loc[rows, "segment_id"].to_numpy(), bad.append(fair)
-    rates = STAGES["risk"].module.expected_crashes(
-        store, np.tile(ids, len(times)), times.repeat(len(ids))
-    )
+    risk = STAGES["risk"].module.model(store)
+    rates = risk.predict(np.tile(ids, len(times)), times.repeat(len(ids)), field)
     in_bad, in_fair = rates.reshape(2, -1, len(ids)).sum(axis=1)
     return pd.Series(in_bad / in_fair, rows)
 

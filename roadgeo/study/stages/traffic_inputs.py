@@ -7,7 +7,7 @@ import pandas as pd
 from roadgeo.errors import InputError, SettingsError, suggest
 from roadgeo.io.reader import read_table
 from roadgeo.io.source import Source
-from roadgeo.io.table import Table
+from roadgeo.io.table import PROVENANCE, Table
 from roadgeo.schema import Column
 from roadgeo.schema.traffic import READING_DIRECTION
 from roadgeo.study.context import Context
@@ -58,7 +58,7 @@ def _with_other_features(rows: pd.DataFrame) -> pd.DataFrame:
 
 def read_detectors(context: Context, source: Source) -> pd.DataFrame:
     rows = context.accept(read_table(source, _PLACE, required=["source_id", "lon", "lat"]))
-    places = rows.drop(columns=["source_file", "source_line"]).dropna(subset="source_id")
+    places = rows.drop(columns=PROVENANCE).dropna(subset="source_id")
     places = places.drop_duplicates().set_index("source_id")
     if places.index.has_duplicates:
         twice = places.index[places.index.duplicated()][0]
@@ -148,6 +148,6 @@ def place_log(
 
 
 def _set_aside(context: Context, rows: pd.DataFrame, reasons: pd.Series) -> None:
-    lost = rows.loc[reasons.index].reindex(columns=["source_file", "source_line", "source_id"])
+    lost = rows.loc[reasons.index].reindex(columns=[*PROVENANCE, "source_id"])
     lost = lost.rename(columns={"source_id": "value"}).astype({"value": "str"})
     context.set_aside(lost.assign(reason=reasons))

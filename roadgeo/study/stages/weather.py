@@ -12,6 +12,7 @@ import shapely
 from roadgeo.errors import InputError
 from roadgeo.io.raster import Raster
 from roadgeo.io.reader import read_table
+from roadgeo.io.table import PROVENANCE
 from roadgeo.io.weather_formats import read_weather
 from roadgeo.network.projection import metric_crs
 from roadgeo.schema import INPUTS
@@ -20,7 +21,7 @@ from roadgeo.weather.cleaning import clean
 from roadgeo.weather.hourly import HOUR, hourly_totals, usual_step
 from roadgeo.weather.plausibility import other_unit
 from roadgeo.weather.readings import Readings
-from roadgeo.weather.stations import ORIGIN, PLACE, merge_repeats, name_stations, station_table
+from roadgeo.weather.stations import PLACE, merge_repeats, name_stations, station_table
 
 if TYPE_CHECKING:
     from roadgeo.io.source import Source
@@ -124,7 +125,7 @@ def _listed(context: Context, section: Weather) -> pd.DataFrame | None:
 
 def _usable(context: Context, rows: pd.DataFrame) -> pd.DataFrame:
     """Rows that have a station, a time and a reading, in the columns that hold any."""
-    measured = rows.columns.drop(["station", "time", *PLACE, *ORIGIN], errors="ignore")
+    measured = rows.columns.drop(["station", "time", *PLACE, *PROVENANCE], errors="ignore")
     filled = rows[measured].notna()
     if not filled.any(axis=None):
         raise InputError(
@@ -134,7 +135,7 @@ def _usable(context: Context, rows: pd.DataFrame) -> pd.DataFrame:
         )
     nameless = filled.any(axis=1) & (rows["station"].isna() | rows["time"].isna())
     context.set_aside(
-        rows.loc[nameless, ORIGIN].assign(reason="in a row without a station or time")
+        rows.loc[nameless, PROVENANCE].assign(reason="in a row without a station or time")
     )
     kept = filled.any(axis=1) & ~nameless
     if not kept.any():
@@ -171,7 +172,7 @@ def _tidy(
     ours = [
         name for name in ("station", "time", *(c.name for c in schema.INPUTS[1:])) if name in merged
     ]
-    return merged[[*ours, *merged.columns.drop([*ours, *ORIGIN])]]
+    return merged[[*ours, *merged.columns.drop([*ours, *PROVENANCE])]]
 
 
 def _note_short_steps(context: Context, rows: pd.DataFrame) -> None:
@@ -188,7 +189,7 @@ def _traced(faults: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     suspects = rows[rows["time"].isin(faults["time"])]
     traced = [
         own.merge(
-            suspects.loc[suspects[name].notna(), ["station", "time", *ORIGIN]].drop_duplicates(
+            suspects.loc[suspects[name].notna(), ["station", "time", *PROVENANCE]].drop_duplicates(
                 ["station", "time"]
             ),
             how="left",
