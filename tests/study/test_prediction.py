@@ -160,3 +160,13 @@ def test_without_weather_the_default_hours_end_with_the_crashes(village):
         crashes.write("2099-01-01 10:00:00+00:00,-111.5,40.5\n")
     times = roadgeo.run(village / "study.toml", quiet=True).read("segment_hours")["time"]
     assert f"{times.max():%Y-%m-%d}" == "2024-01-31"
+
+
+def test_crashes_with_dates_alone_give_their_last_day(village):
+    (village / "study.toml").write_text(SETTINGS.replace('[weather]\npath = "weather.csv"', ""))
+    crashes = pd.read_csv(village / "crashes.csv")
+    crashes.assign(time=crashes["time"].str[:10]).to_csv(village / "crashes.csv", index=False)
+    times = roadgeo.run(village / "study.toml", quiet=True).read("segment_hours")["time"].unique()
+    assert list(times) == list(
+        pd.date_range("2024-01-31", periods=24, freq="h", tz="America/Denver")
+    )

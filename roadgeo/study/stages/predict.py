@@ -71,14 +71,19 @@ def hours_of(store: Store, predictor: Predictor, start: Any, count: int | None) 
     check_hours(count)
     if first is not None:
         return pd.date_range(first, periods=count, freq="h", unit="us")
-    if field is not None and len(field.hours):
-        last = field.hours[-1]
-    else:
-        times = store.read("crashes", ["time"], geometry=False)["time"]
-        usual = times.quantile([0.01, 0.99], interpolation="nearest")
-        mistyped = times - usual[0.99] > (usual[0.99] - usual[0.01]) / 4
-        last = times[~mistyped].max().floor("h")
+    last = field.hours[-1] if field is not None and len(field.hours) else _last_crash_hour(store)
     return pd.date_range(end=last, periods=count, freq="h", unit="us")
+
+
+def _last_crash_hour(store: Store) -> pd.Timestamp:
+    """Where no crash has a time of day, the last hour of the last date."""
+    times = store.read("crashes", ["time"], geometry=False)["time"]
+    if times.isna().all():
+        day = store.records()["crashes"]["extent"]["period"][1][:10]
+        return to_utc(f"{day}T23:00", store.timezone).floor("h")
+    usual = times.quantile([0.01, 0.99], interpolation="nearest")
+    mistyped = times - usual[0.99] > (usual[0.99] - usual[0.01]) / 4
+    return times[~mistyped].max().floor("h")
 
 
 def describe(predictor: Predictor, times: pd.DatetimeIndex) -> list[str]:
